@@ -1,0 +1,130 @@
+"""Solve a problem that was recorded from the reference implementation, with its terms and its constraints.
+
+    python benchmarks/recorded.py CASE.npz --out FILE.npz
+
+The last line printed is JSON. `warm_seconds` is a second run in the same process with nothing kept but compiled code:
+it covers reading the robot and the mesh, preparing both for collision, the interaction mesh, and the solve.
+"""
+
+import json
+import time
+from pathlib import Path
+from typing import Annotated, Literal
+
+import jax
+import mujoco
+import numpy as np
+import tyro
+from jax import Array
+
+from omni_jax.geometry.poses import as_matrices, into_frame
+from omni_jax.problem.interaction_mesh import mesh_laplacian
+from omni_jax.problem.problem import Problem, padded
+from omni_jax.problem.start import first_guess
+from omni_jax.robot.mjcf import Linkage
+from omni_jax.robot.patches import cut_into_patches
+from omni_jax.robot.tree import Sites
+from omni_jax.scene.meshes import load_mesh
+from omni_jax.scene.proximity import Obstacle
+from omni_jax.scene.surface import index_surface
+from omni_jax.solvers.banded.solve import solve
+from omni_jax.terms.interaction import interaction
+from omni_jax.terms.joint_limits import joint_limits
+from omni_jax.terms.non_penetration import non_penetration
+from omni_jax.terms.rest_pose import rest_pose
+from omni_jax.terms.smoothness import velocity
+from omni_jax.terms.term import Constraint, Frame, Term
+
+Case = dict[str, np.ndarray]
+
+# The reference's settings. Its smoothness is per frame, and on a quaternion, which moves half as far as the angle.
+LAPLACIAN, SMOOTHNESS, WAIST, STANCE_STEP = 10.0, 0.2, 0.2, 1e-3
+WAIST_JOINTS = ("waist_yaw_joint", "waist_roll_joint")
+SOLE_BODIES = {
+    "g1": [f"{side}_ankle_roll_sphere_{i}_link" for side in ("left", "right") for i in range(1, 5)],
+    "t1": [f"{side}_foot_sphere_{i}_link" for side in ("left", "right") for i in range(1, 6)],
+}
+TRUNK_BODIES = ("pelvis", "hip_pitch", "shoulder_roll", "trunk", "al1", "ar1")
+
+
+def _sole_steps(before: Frame, now: Frame, data: None, params: None) -> Array:
+    return (now.positions - before.positions)[:, :2].ravel()
+
+
+def _origins(linkage: Linkage, bodies: list[str]) -> Sites:
+    return Sites.join([linkage.sites(body, [0, 0, 0]) for body in bodies])
+
+
+def _stance(linkage: Linkage, bodies: list[str], stance: np.ndarray) -> Term:
+    role = Constraint(tolerance=4e-4, stiffness=1e5, unit="m", lower=-STANCE_STEP, upper=STANCE_STEP)
+    active = np.repeat(stance, len(bodies), axis=1).astype(float)
+    return Term("stance", _sole_steps, role, span=2, sites=_origins(linkage, bodies), active=active)
+
+
+def _start(case: Case, model: mujoco.MjModel, bodies: list[str]) -> np.ndarray:
+    """The trunk fitted to the human's, with each joint a little way from zero toward the middle of its range."""
+    data = mujoco.MjData(model)
+    data.qpos[:3] = 0
+    mujoco.mj_kinematics(model, data)
+    trunk = [i for i, body in enumerate(bodies) if any(part in body.lower() for part in TRUNK_BODIES)]
+    bent = 0.25 * (case["joint_lower"] + case["joint_upper"]) / 2
+    return first_guess(case["keypoints"][:, trunk], np.array([data.body(bodies[i]).xpos for i in trunk]), bent)
+
+
+def recorded_problem(case: Case, folder: Path) -> Problem:
+    """`folder` is what the case's paths are relative to."""
+    model = mujoco.MjModel.from_xml_path(str(folder / str(case["robot"])))
+    linkage, bodies, fps = Linkage.of(model), case["keypoint_bodies"].tolist(), float(case["fps"])
+    world_from_scene = as_matrices(case["object_pose"])
+    obstacles = []
+    if str(case["mesh"]):
+        mesh = load_mesh(folder / str(case["mesh"])).transformed(case["mesh_scale"])
+        obstacles.append(Obstacle(index_surface(mesh, on_ground="object_lift" not in case), world_from_scene))
+
+    keypoints = into_frame(case["source_object_pose"], case["keypoints"])
+    laplacian, shifts = mesh_laplacian(keypoints, case["source_points"]), case["target_points"] - case["source_points"]
+    waist = np.array([WAIST * (model.joint(j).name in WAIST_JOINTS) for j in range(1, model.njnt)])
+    smooth = SMOOTHNESS / fps**2
+    terms = (
+        interaction("mesh", _origins(linkage, bodies), laplacian, keypoints, shifts, world_from_scene, LAPLACIAN),
+        *velocity(fps, joints=smooth, shift=smooth, turn=smooth / 4),
+        rest_pose(np.zeros_like(waist), waist),
+        joint_limits(case["joint_lower"], case["joint_upper"]),
+        _stance(linkage, SOLE_BODIES[Path(str(case["robot"])).stem[:2]], case["stance"]),
+        *non_penetration(["mesh"] * len(obstacles)),
+    )
+    patches = cut_into_patches(linkage.shapes())
+    return Problem(linkage.tree, patches, tuple(obstacles), terms, _start(case, model, bodies), len(keypoints))
+
+
+def main(case: Annotated[Path, tyro.conf.Positional], out: Path, solver: Literal["banded"] = "banded") -> None:
+    """Solve a recorded problem twice, and time both runs."""
+    recorded = dict(np.load(case))
+    seconds = []
+    for _ in range(2):
+        began = time.perf_counter()
+        problem = padded(recorded_problem(recorded, case.resolve().parent.parent))
+        prepared = time.perf_counter()
+        solution = jax.device_get(solve(problem))
+        seconds.append((time.perf_counter() - began, prepared - began))
+
+    qpos = solution.trajectory[: len(recorded["keypoints"])]
+    if "object_lift" in recorded:
+        qpos = np.hstack([qpos, recorded["object_pose"]])
+    np.savez(out, qpos=qpos, fps=recorded["fps"], mesh_scale=recorded["mesh_scale"])
+    figures = {
+        "solver": solver,
+        "device": jax.devices()[0].device_kind,
+        "frames": len(qpos),
+        "iterations": int(solution.iterations),
+        "feasible": bool(solution.feasible),
+        "cold_seconds": seconds[0][0],
+        "prepare_seconds": seconds[1][1],
+        "warm_seconds": seconds[1][0],
+        "speedup": float(recorded["reference_seconds"]) / seconds[1][0],
+    }
+    print(json.dumps(figures))
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

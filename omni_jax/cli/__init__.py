@@ -1,0 +1,1 @@
+"""The `omni-jax` command: argument handling and printing, and nothing else."""

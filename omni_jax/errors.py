@@ -1,0 +1,22 @@
+"""The one error that users are meant to see."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+
+class InputError(ValueError):
+    """Bad input. The message names the cause; the command prints it and exits with status 2."""
+
+
+@contextmanager
+def reading(path: Path, what: str) -> Iterator[None]:
+    """Report a missing file, or whatever a parser raises on it, as an `InputError` that names the file."""
+    if not path.is_file():
+        raise InputError(f"{what} {path} {'is a folder, not a file' if path.is_dir() else 'does not exist'}")
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{what} {path}: {error}") from None
+    except Exception as error:  # parsers raise all kinds on a damaged file
+        raise InputError(f"{what} {path} cannot be read: {' '.join(str(error).split())}") from error

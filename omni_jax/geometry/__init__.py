@@ -1,0 +1,1 @@
+"""Vector, triangle and convex-distance kernels. Nothing here knows about robots or scenes."""

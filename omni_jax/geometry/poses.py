@@ -1,0 +1,16 @@
+"""Tracks of poses on the host: `x y z qw qx qy qz` in files, and 3 × 4 matrices in between."""
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+IDENTITY = np.array([0, 0, 0, 1.0, 0, 0, 0])
+
+
+def as_matrices(poses: np.ndarray) -> np.ndarray:
+    """(frames, 7) to (frames, 3, 4)."""
+    return np.concatenate([Rotation.from_quat(poses[:, 3:], scalar_first=True).as_matrix(), poses[:, :3, None]], axis=2)
+
+
+def into_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """World points (frames, N, 3) in the frame of each pose (frames, 7)."""
+    return (points - poses[:, None, :3]) @ as_matrices(poses)[..., :3]

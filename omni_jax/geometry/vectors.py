@@ -1,0 +1,121 @@
+"""Vectors and poses with x, y and z as separate arrays.
+
+XLA vectorises along the last axis only. With the coordinates kept apart, that axis is time or a list of queries.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from omni_jax.pytrees import AnyArray, pytree
+
+T = TypeVar("T")
+
+
+@pytree
+class Vec3:
+    x: Array
+    y: Array
+    z: Array
+
+    @staticmethod
+    def of(array: AnyArray) -> Vec3:
+        """Split an array whose first axis holds the coordinates."""
+        return Vec3(*jnp.unstack(jnp.asarray(array)))
+
+    def stack(self, axis: int = 0) -> Array:
+        return jnp.stack(jnp.broadcast_arrays(self.x, self.y, self.z), axis)
+
+    def map(self, function: Callable[[Array], Array]) -> Vec3:
+        return Vec3(function(self.x), function(self.y), function(self.z))
+
+    def __getitem__(self, index: Any) -> Vec3:
+        return self.map(lambda part: part[index])
+
+    def __add__(self, other: Vec3) -> Vec3:
+        return Vec3(self.x + other.x, self.y + other.y, self.z + other.z)
+
+    def __sub__(self, other: Vec3) -> Vec3:
+        return Vec3(self.x - other.x, self.y - other.y, self.z - other.z)
+
+    def __neg__(self) -> Vec3:
+        return self.map(jnp.negative)
+
+    def __mul__(self, scale: AnyArray | float) -> Vec3:
+        return self.map(lambda part: part * scale)
+
+    def dot(self, other: Vec3) -> Array:
+        return self.x * other.x + self.y * other.y + self.z * other.z
+
+    def cross(self, other: Vec3) -> Vec3:
+        return Vec3(
+            self.y * other.z - self.z * other.y,
+            self.z * other.x - self.x * other.z,
+            self.x * other.y - self.y * other.x,
+        )
+
+    def norm(self) -> Array:
+        return jnp.sqrt(self.dot(self))
+
+    def unit(self) -> Vec3:
+        """The same direction at length one; zero stays zero."""
+        return self * jax.lax.rsqrt(self.dot(self) + 1e-30)
+
+
+@pytree
+class Pose:
+    """A rigid transform `parent_from_child`: the child's three axes and its origin, in the parent's frame."""
+
+    x_axis: Vec3
+    y_axis: Vec3
+    z_axis: Vec3
+    origin: Vec3
+
+    @staticmethod
+    def of(matrix: AnyArray) -> Pose:
+        """Split an array whose first two axes hold the 3 × 4 matrix `[rotation, origin]`."""
+        return Pose(*map(Vec3.of, jnp.unstack(jnp.asarray(matrix), axis=1)))
+
+    def rotate(self, vector: Vec3) -> Vec3:
+        return self.x_axis * vector.x + self.y_axis * vector.y + self.z_axis * vector.z
+
+    def apply(self, point: Vec3) -> Vec3:
+        return self.rotate(point) + self.origin
+
+    def unrotate(self, vector: Vec3) -> Vec3:
+        return Vec3(self.x_axis.dot(vector), self.y_axis.dot(vector), self.z_axis.dot(vector))
+
+    def unapply(self, point: Vec3) -> Vec3:
+        return self.unrotate(point - self.origin)
+
+
+def select(condition: Array, chosen: T, otherwise: T) -> T:
+    """`jnp.where` over two pytrees of one structure."""
+    return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
+
+
+def stage(values: T) -> T:
+    """Compute `values` once. Without this, XLA repeats their arithmetic inside every kernel that reads them."""
+    return jax.lax.optimization_barrier(values)
+
+
+def argmin(values: Array, axis: int) -> Array:
+    """The index of the least value, exact but for differences in the last few bits.
+
+    `jnp.argmin` reduces pairs, which XLA does not vectorise on the CPU. Here the index rides in the value's low bits.
+    """
+    index_bits = (1 << (values.shape[axis] - 1).bit_length()) - 1
+    bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.int32)
+    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)  # these integers sort as the floats do
+    index = jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
+    return ((ordered & ~index_bits) | index).min(axis) & index_bits
+
+
+def pick(options: T, index: Array) -> T:
+    """`options[index[i], i]` for every array of a pytree: one choice along the first axis for each column."""
+    return jax.tree.map(lambda part: jnp.take_along_axis(part, index[None], 0, mode="promise_in_bounds")[0], options)

@@ -1,0 +1,58 @@
+"""What a solver is given."""
+
+from dataclasses import replace
+from typing import Any
+
+import jax
+import numpy as np
+
+from omni_jax.pytrees import AnyArray, pytree
+from omni_jax.robot.kinematics import Trajectory
+from omni_jax.robot.patches import Patches
+from omni_jax.robot.tree import Tree
+from omni_jax.scene.proximity import Obstacle
+from omni_jax.terms.term import AnyTerm, Term
+
+
+@pytree
+class Problem:
+    """A pytree of arrays. Weights, bounds and geometry are all traced, so changing them compiles nothing."""
+
+    tree: Tree
+    patches: Patches
+    obstacles: tuple[Obstacle, ...]
+    """The ground, at z = 0, is always there and is not among these."""
+    terms: tuple[AnyTerm, ...]
+    start: Trajectory
+    frames: AnyArray | int
+    """How many frames are real. The rest are padding."""
+
+
+def padded_length(frames: int) -> int:
+    """The next of 144, 208, 304, 432, 624, 912, ...
+
+    Each is an odd multiple of 16: whole vectors, and rows that do not fall on the same cache lines.
+    """
+    sixteens = 9
+    while 16 * sixteens < frames:
+        sixteens = int(1.45 * sixteens) | 1
+    return 16 * sixteens
+
+
+def padded(problem: Problem) -> Problem:
+    """Repeat the last frame up to `padded_length`, so that clips of similar length share a compiled program."""
+    index = np.minimum(np.arange(padded_length(len(problem.start))), len(problem.start) - 1)
+
+    def longer(per_frame: Any) -> Any:
+        return jax.tree.map(lambda array: array[index], per_frame)
+
+    def longer_term(term: AnyTerm) -> AnyTerm:
+        term = replace(term, active=longer(term.active))
+        return replace(term, data=longer(term.data)) if isinstance(term, Term) else term
+
+    return replace(
+        problem,
+        obstacles=tuple(replace(each, world_from_mesh=longer(each.world_from_mesh)) for each in problem.obstacles),
+        terms=tuple(map(longer_term, problem.terms)),
+        start=longer(problem.start),
+    )

@@ -1,0 +1,1 @@
+"""A MJCF and a TOML to `Robot`, and its kinematics."""

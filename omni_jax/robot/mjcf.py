@@ -1,0 +1,128 @@
+"""What the solver needs of a MuJoCo model: its tree, where its bodies sit on the links, and its collision shapes."""
+
+from dataclasses import dataclass
+
+import mujoco
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull
+
+from omni_jax.errors import InputError
+from omni_jax.robot.patches import Shape
+from omni_jax.robot.tree import Sites, Tree
+
+Geom, Joint = mujoco.mjtGeom, mujoco.mjtJoint
+_ROUND_SIDES = 48  # a 5 cm cylinder is then within 0.1 mm
+
+
+def _transform(position: np.ndarray, wxyz: np.ndarray | tuple[float, ...] = (1.0, 0, 0, 0)) -> np.ndarray:
+    rotation, matrix = np.empty(9), np.eye(4)
+    mujoco.mju_quat2Mat(rotation, np.asarray(wxyz, float))
+    matrix[:3, :3], matrix[:3, 3] = rotation.reshape(3, 3), position
+    return matrix
+
+
+def collision_geoms(model: mujoco.MjModel) -> list[int]:
+    """The robot's geoms that collide; a floor or other geom of the world is not among them."""
+    on_robot = model.body_rootid[model.geom_bodyid] == model.jnt_bodyid[0]
+    return np.flatnonzero(on_robot & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
+
+
+def geom_core(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, float]:
+    """Points in the geom's frame and a radius: the geom is their convex hull, grown by that radius."""
+    size = model.geom_size[geom]
+    match Geom(model.geom_type[geom]):
+        case Geom.mjGEOM_MESH:
+            start, count = model.mesh_vertadr[model.geom_dataid[geom]], model.mesh_vertnum[model.geom_dataid[geom]]
+            return model.mesh_vert[start : start + count].astype(float), 0.0
+        case Geom.mjGEOM_SPHERE:
+            return np.zeros((1, 3)), size[0]
+        case Geom.mjGEOM_CAPSULE:
+            return np.array([[0, 0, -size[1]], [0, 0, size[1]]]), size[0]
+        case Geom.mjGEOM_BOX:
+            return trimesh.bounds.corners([-size, size]), 0.0
+        case Geom.mjGEOM_CYLINDER:
+            rim = size[0] * np.exp(2j * np.pi * np.arange(_ROUND_SIDES) / _ROUND_SIDES)
+            return np.array([(p.real, p.imag, z) for z in (-size[1], size[1]) for p in rim]), 0.0
+        case Geom.mjGEOM_ELLIPSOID:
+            return trimesh.creation.icosphere(3).vertices * size, 0.0
+        case other:
+            raise InputError(f"geom {geom} is a {other.name}, which cannot be a robot's collision shape")
+
+
+def core_in_body(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, float]:
+    """`geom_core` in the frame of the geom's body."""
+    points, radius = geom_core(model, geom)
+    body_from_geom = _transform(model.geom_pos[geom], model.geom_quat[geom])
+    return points @ body_from_geom[:3, :3].T + body_from_geom[:3, 3], radius
+
+
+@dataclass(frozen=True)
+class Linkage:
+    """A MuJoCo model, regrouped into one link for each joint."""
+
+    model: mujoco.MjModel
+    tree: Tree
+    bodies: dict[int, tuple[int, np.ndarray]]
+    """For each MuJoCo body of the robot, its link and the 4 × 4 `link_from_body`."""
+
+    @staticmethod
+    def of(model: mujoco.MjModel) -> "Linkage":
+        kinds = [Joint(kind) for kind in model.jnt_type]
+        if kinds[:1] != [Joint.mjJNT_FREE] or {*kinds[1:]} - {Joint.mjJNT_HINGE, Joint.mjJNT_SLIDE}:
+            raise InputError("the model must have one free joint, at its root, and only hinges and slides below it")
+        root = int(model.jnt_bodyid[0])
+        if (model.body_rootid[model.jnt_bodyid] != root).any():
+            raise InputError("the model has joints that are not below its free joint")
+
+        bodies, parents, offsets = {root: (0, np.eye(4))}, [0], []
+        for body in np.flatnonzero(model.body_rootid == root)[1:].tolist():
+            link, link_from_parent = bodies[model.body_parentid[body]]
+            link_from_body = link_from_parent @ _transform(model.body_pos[body], model.body_quat[body])
+            for joint in range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body]):
+                parents.append(link)
+                offsets.append((link_from_body @ _transform(model.jnt_pos[joint]) @ _at_zero(model, joint))[:3])
+                link, link_from_body = joint, _transform(-model.jnt_pos[joint])
+            bodies[body] = link, link_from_body
+        hinge = np.array([kind == Joint.mjJNT_HINGE for kind in kinds[1:]])[:, None]
+        axes = model.jnt_axis[1:]
+        return Linkage(model, Tree(tuple(parents), np.array(offsets), axes * hinge, axes * ~hinge), bodies)
+
+    def sites(self, body_name: str, points: np.ndarray | list) -> Sites:
+        """Points given in the frame of a named body."""
+        names = {self.model.body(body).name: body for body in self.bodies}
+        if body_name not in names:
+            raise InputError(f"the model has no body {body_name!r}; it has {', '.join(names)}")
+        return self._on_link(names[body_name], np.reshape(points, (-1, 3)))
+
+    def shapes(self) -> list[Shape]:
+        shapes = []
+        for geom in collision_geoms(self.model):
+            points, radius = core_in_body(self.model, geom)
+            faces = np.zeros((0, 3), int) if radius else _hull_faces(self.model, geom, points)
+            placed = self._on_link(self.model.geom_bodyid[geom], points)
+            shapes.append(Shape(placed.links[0], np.asarray(placed.offsets), faces, radius))
+        if not shapes:
+            raise InputError("the model has no collision geoms")
+        return shapes
+
+    def _on_link(self, body: int, points: np.ndarray) -> Sites:
+        link, link_from_body = self.bodies[body]
+        return Sites((link,) * len(points), points @ link_from_body[:3, :3].T + link_from_body[:3, 3])
+
+
+def _at_zero(model: mujoco.MjModel, joint: int) -> np.ndarray:
+    """A model is drawn with each joint at its `ref` value. This moves one back to zero."""
+    back, axis = -model.qpos0[model.jnt_qposadr[joint]], model.jnt_axis[joint]
+    if Joint(model.jnt_type[joint]) == Joint.mjJNT_SLIDE:
+        return _transform(back * axis)
+    return _transform(np.zeros(3), np.r_[np.cos(back / 2), np.sin(back / 2) * axis])
+
+
+def _hull_faces(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
+    """MuJoCo has already found a mesh's hull: `mesh_graph` holds two counts, the edge tables, then the faces."""
+    if Geom(model.geom_type[geom]) != Geom.mjGEOM_MESH:
+        return ConvexHull(points).simplices
+    graph = model.mesh_graph[model.mesh_graphadr[model.geom_dataid[geom]] :]
+    vertices, faces = graph[:2]
+    return graph[2 + 3 * vertices + 3 * faces :][: 3 * faces].reshape(-1, 3)

@@ -1,0 +1,76 @@
+"""A robot's collision shapes, cut into small convex patches.
+
+Each patch has one contact with each obstacle, so a sole can rest on several points and a contact's multiplier has
+a fixed place however the contact moves. Together a link's patches are its hulls' exact surface.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+from omni_jax.pytrees import AnyArray, pytree, static
+
+PATCH_VERTICES = 64
+PACK = 4
+"""Patches come in packs that share a link, so that summing over a link's contacts starts with a plain reduction."""
+_WIDEST = 0.12
+"""Metres between the face centres of one patch."""
+
+
+class Shape(NamedTuple):
+    """A convex hull, grown by a radius. A sphere is one vertex and a capsule two; they have no faces."""
+
+    link: int
+    vertices: np.ndarray
+    """In the link's frame."""
+    faces: np.ndarray
+    radius: float
+
+
+@pytree
+class Patches:
+    links: tuple[int, ...] = static()
+    """Each pack's link."""
+    vertices: Float[AnyArray, "3 PACK packs PATCH_VERTICES"]
+    """In the link's frame. A patch with fewer repeats some."""
+    radii: Float[AnyArray, "PACK packs"]
+
+
+def _split(shape: Shape) -> list[np.ndarray]:
+    """Halve the faces along their widest direction until each group is small. Returns each group's vertices."""
+    if not len(shape.faces):
+        return [shape.vertices]
+    centres = shape.vertices[shape.faces].mean(axis=1)
+    groups, waiting = [], [np.arange(len(centres))]
+    while waiting:
+        faces = waiting.pop()
+        used = np.flatnonzero(np.bincount(shape.faces[faces].ravel()))
+        width = np.ptp(centres[faces], axis=0)
+        if len(used) <= PATCH_VERTICES and width.max() <= _WIDEST:
+            groups.append(shape.vertices[used])
+            continue
+        along = centres[faces, width.argmax()]
+        if width.max() > _WIDEST:
+            low = along < along.min() + width.max() / 2
+            waiting += [faces[low], faces[~low]]
+        else:
+            pieces = max(2, round(len(used) / (0.7 * PATCH_VERTICES)))  # a cut's vertices count on both sides
+            waiting += np.split(faces[along.argsort()], [len(faces) * (pieces // 2) // pieces])
+    return groups
+
+
+def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
+    by_link = defaultdict(list)
+    for shape in shapes:
+        by_link[shape.link] += [(points[np.arange(PATCH_VERTICES) % len(points)], shape.radius) for points in _split(shape)]
+    links, patches = [], []
+    for link, own in sorted(by_link.items()):
+        packs = -(-len(own) // PACK)
+        links += [link] * packs
+        patches += [own[i % len(own)] for i in range(packs * PACK)]
+    vertices, radii = (np.array(column) for column in zip(*patches))
+    vertices = vertices.reshape(len(links), PACK, PATCH_VERTICES, 3).transpose(3, 1, 0, 2)
+    return Patches(tuple(links), vertices, radii.reshape(-1, PACK).T)

@@ -1,0 +1,55 @@
+"""Points on the exposed surface of a mesh."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from omni_jax.scene.meshes import Mesh
+
+_TOUCHING = 1e-3
+"""Metres within which a face counts as lying against the ground or another part."""
+_MOST_PLANES = 200
+
+
+class Samples(NamedTuple):
+    points: np.ndarray
+    faces: np.ndarray
+
+    def where(self, chosen: np.ndarray) -> "Samples":
+        return Samples(self.points[chosen], self.faces[chosen])
+
+
+def _spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For `counts[i]` items of each owner i: each item's owner, and its place between 0 and 1."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 0.5) / counts[owner]
+
+
+def cover(mesh: Mesh, spacing: float) -> Samples:
+    """At least one point on every face, and none further than about `spacing` from the next.
+
+    Rows run parallel to a face's longest edge, so a sliver costs its length and not the square of it.
+    """
+    lengths = np.linalg.norm(mesh.triangles - np.roll(mesh.triangles, -1, axis=1), axis=2)
+    corners = (lengths.argmax(axis=1)[:, None] + np.arange(3)) % 3
+    a, b, apex = np.take_along_axis(mesh.triangles, corners[..., None], axis=1).transpose(1, 0, 2)
+    base = lengths.max(axis=1)
+    face, height = _spread(np.ceil(np.maximum(2 * mesh.areas / base, base / 4) / spacing).astype(int))
+    row, along = _spread(np.ceil(base[face] * (1 - height) / spacing).astype(int))
+    face, height, along = face[row], height[row, None], along[:, None]
+    return Samples((a[face] + along * (b - a)[face]) * (1 - height) + apex[face] * height, face)
+
+
+def exposed(mesh: Mesh, samples: Samples, on_ground: bool) -> np.ndarray:
+    """Which samples can be touched: not those against or inside another convex part, nor an underside on the ground."""
+    outside = samples.points + _TOUCHING * mesh.normals[samples.faces]
+    open_air = outside[:, 2] > 0 if on_ground else np.ones(len(outside), bool)
+    for part in range(1, mesh.parts.max() + 1):
+        own = mesh.parts == part
+        if own.all() or own.sum() > _MOST_PLANES:
+            continue
+        corners, normals = mesh.triangles[own], mesh.normals[own]
+        offsets = (corners[:, 0] * normals).sum(axis=1)
+        near = np.flatnonzero(((outside > corners.min((0, 1))) & (outside < corners.max((0, 1)))).all(axis=1))
+        open_air[near[(outside[near] @ normals.T < offsets).all(axis=1)]] = False  # behind every face, so inside
+    return open_air

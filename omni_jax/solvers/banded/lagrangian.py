@@ -1,0 +1,98 @@
+"""The augmented Lagrangian of one term: what it pulls with, how its multipliers move, and how far it is from met.
+
+An inequality `gap ≥ 0` has a force and a slack, both positive, whose product is steered toward a barrier weight that
+shrinks. Its stiffness is the penalty in series with `force / slack`, so it fades in and out over a few iterations.
+A plain penalty switches on and off, and a trajectory with thousands of contacts then never stops rattling.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from omni_jax.solvers.banded.normal_equations import Load
+from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost
+
+_LARGEST_SHIFT = 10
+"""In tolerances. Capping the forces keeps a constraint that cannot be met from tearing the rest apart."""
+
+
+class Stage(NamedTuple):
+    firmness: Array
+    """The share of its full stiffness that a constraint has by now."""
+    barrier: Array
+    keep: Array
+
+
+class Side(NamedTuple):
+    force: Array
+    slack: Array
+
+
+Duals = Array | list[Side]
+"""An equality's multipliers, or a `Side` for each bound of an inequality."""
+
+
+def activity(term: AnyTerm, real: Array) -> Array:
+    """From 0 to 1, shaped to broadcast against the term's values."""
+    first = 0 if isinstance(term, ContactTerm) else term.span - 1
+    active = (real & (jnp.arange(len(real)) >= first))[:, None] * (1.0 if term.active is None else term.active)
+    return active.T if isinstance(term, ContactTerm) else active
+
+
+def _gaps(role: Constraint, values: Array) -> list[tuple[int, Array]]:
+    """For each bound, the sign of the gap's derivative, and the gap."""
+    return [(sign, sign * (values - bound)) for sign, bound in ((1, role.lower), (-1, role.upper)) if bound is not None]
+
+
+def first_duals(role: Constraint, values: Array, stage: Stage) -> Duals:
+    width = jnp.sqrt(stage.barrier / (role.stiffness * stage.firmness))
+    slacks = [jnp.maximum(gap, width) for _, gap in _gaps(role, values)]
+    return [Side(stage.barrier / slack, slack) for slack in slacks] or jnp.zeros_like(values)
+
+
+def _newton(side: Side, gap: Array, penalty: Array, barrier: Array) -> Load:
+    """The force that a gap calls for, linear about `side`, and how fast it falls as the gap opens."""
+    scale = 1 / (side.slack + side.force / penalty)
+    return Load(side.force + scale * (barrier - side.force * gap), side.force * scale)
+
+
+def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | None, stage: Stage) -> Load:
+    if isinstance(role, Cost):
+        stiffness = jnp.broadcast_to(role.weight * active, values.shape)
+        return Load(stiffness * values, stiffness)
+    penalty, on = role.stiffness * stage.firmness, jnp.broadcast_to(active > 0, values.shape)
+    if not isinstance(duals, list):
+        return Load(on * (duals + penalty * values), on * penalty)
+    sides = [(sign, _newton(side, gap, penalty, stage.barrier)) for side, (sign, gap) in zip(duals, _gaps(role, values))]
+    return Load(on * sum(-sign * each.force for sign, each in sides), on * sum(each.stiffness for _, each in sides))
+
+
+def next_duals(role: Constraint, predicted: Array, active: Array, duals: Duals, stage: Stage) -> Duals:
+    """Update from the values that the step is predicted to give. Each force and slack keeps itself positive."""
+    penalty, most = role.stiffness * stage.firmness, _LARGEST_SHIFT * role.tolerance * role.stiffness
+    if not isinstance(duals, list):
+        return jnp.clip(duals + penalty * predicted, -most, most) * (active > 0)
+
+    def next_side(side: Side, gap: Array) -> Side:
+        force = _newton(side, gap, penalty, stage.barrier).force
+        slack = gap + (force - side.force) / penalty
+        force = jnp.clip(force, stage.keep * side.force, most)
+        return Side(force, jnp.maximum(jnp.maximum(slack, stage.keep * side.slack), 1e-2 * stage.barrier / force))
+
+    return [next_side(side, gap) for side, (_, gap) in zip(duals, _gaps(role, predicted))]
+
+
+def misses(term: AnyTerm, values: Array, active: Array) -> Array:
+    """The worst miss of a constraint in each frame."""
+    assert isinstance(term.role, Constraint)
+    gaps = _gaps(term.role, values)
+    beyond = jnp.where(active > 0, sum(sign * jnp.minimum(gap, 0) for sign, gap in gaps) if gaps else values, 0)
+    if isinstance(term, ContactTerm):
+        return jnp.abs(beyond).max(axis=(0, 1))
+    if term.role.accumulates:
+        total = jnp.cumsum(beyond, axis=0)
+        last_idle = jax.lax.cummax(jnp.where(active > 0, 0, jnp.arange(len(total))[:, None]), axis=0)
+        beyond = total - jnp.take_along_axis(total, last_idle, axis=0)
+    return jnp.abs(beyond).max(axis=1)

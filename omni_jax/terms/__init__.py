@@ -1,0 +1,1 @@
+"""One cost or constraint a file. `term.py` defines the two kinds."""
