@@ -61,14 +61,11 @@ def _stance(linkage: Linkage, bodies: list[str], stance: np.ndarray) -> Term:
     return Term("stance", _sole_steps, role, span=2, sites=_origins(linkage, bodies), active=active)
 
 
-def _start(case: Case, model: mujoco.MjModel, bodies: list[str]) -> np.ndarray:
+def _start(case: Case, linkage: Linkage, bodies: list[str]) -> np.ndarray:
     """The trunk fitted to the human's, with each joint a little way from zero toward the middle of its range."""
-    data = mujoco.MjData(model)
-    data.qpos[:3] = 0
-    mujoco.mj_kinematics(model, data)
     trunk = [i for i, body in enumerate(bodies) if any(part in body.lower() for part in TRUNK_BODIES)]
     bent = 0.25 * (case["joint_lower"] + case["joint_upper"]) / 2
-    return first_guess(case["keypoints"][:, trunk], np.array([data.body(bodies[i]).xpos for i in trunk]), bent)
+    return first_guess(case["keypoints"][:, trunk], linkage, _origins(linkage, [bodies[i] for i in trunk]), bent)
 
 
 def recorded_problem(case: Case, folder: Path) -> Problem:
@@ -94,7 +91,7 @@ def recorded_problem(case: Case, folder: Path) -> Problem:
         *non_penetration(["mesh"] * len(obstacles)),
     )
     patches = cut_into_patches(linkage.shapes())
-    return Problem(linkage.tree, patches, tuple(obstacles), terms, _start(case, model, bodies), len(keypoints))
+    return Problem(linkage.tree, patches, tuple(obstacles), terms, _start(case, linkage, bodies), len(keypoints))
 
 
 def main(case: Annotated[Path, tyro.conf.Positional], out: Path, solver: Literal["banded"] = "banded") -> None:

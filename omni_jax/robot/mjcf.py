@@ -95,11 +95,23 @@ class Linkage:
             raise InputError(f"the model has no body {body_name!r}; it has {', '.join(names)}")
         return self._on_link(names[body_name], np.reshape(points, (-1, 3)))
 
+    def locate(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
+        """(frames, sites, 3) in the world for `qpos` (frames, nq or more), by MuJoCo's kinematics."""
+        data, bodies = mujoco.MjData(self.model), self.model.jnt_bodyid[list(sites.links)]
+        link_from_body = np.array([self.bodies[body][1] for body in bodies])
+        local = np.einsum("sji,sj->si", link_from_body[:, :3, :3], sites.offsets - link_from_body[:, :3, 3])
+        points = np.empty((len(qpos), len(bodies), 3))
+        for frame, values in zip(points, qpos):
+            data.qpos = values[: self.model.nq]
+            mujoco.mj_kinematics(self.model, data)
+            frame[:] = data.xpos[bodies] + np.einsum("sij,sj->si", data.xmat[bodies].reshape(-1, 3, 3), local)
+        return points
+
     def shapes(self) -> list[Shape]:
         shapes = []
         for geom in collision_geoms(self.model):
             points, radius = core_in_body(self.model, geom)
-            faces = np.zeros((0, 3), int) if radius else _hull_faces(self.model, geom, points)
+            faces = np.zeros((0, 3), int) if radius else hull_faces(self.model, geom, points)
             placed = self._on_link(self.model.geom_bodyid[geom], points)
             shapes.append(Shape(placed.links[0], np.asarray(placed.offsets), faces, radius))
         if not shapes:
@@ -119,7 +131,7 @@ def _at_zero(model: mujoco.MjModel, joint: int) -> np.ndarray:
     return _transform(np.zeros(3), np.r_[np.cos(back / 2), np.sin(back / 2) * axis])
 
 
-def _hull_faces(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
+def hull_faces(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
     """MuJoCo has already found a mesh's hull: `mesh_graph` holds two counts, the edge tables, then the faces."""
     if Geom(model.geom_type[geom]) != Geom.mjGEOM_MESH:
         return ConvexHull(points).simplices

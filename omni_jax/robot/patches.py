@@ -37,40 +37,45 @@ class Patches:
     vertices: Float[AnyArray, "3 PACK packs PATCH_VERTICES"]
     """In the link's frame. A patch with fewer repeats some."""
     radii: Float[AnyArray, "PACK packs"]
+    inward: Float[AnyArray, "3 PACK packs"]
+    """The mean direction from the patch into its shape; zero for a whole sphere or capsule."""
 
 
-def _split(shape: Shape) -> list[np.ndarray]:
-    """Halve the faces along their widest direction until each group is small. Returns each group's vertices."""
+def _split(shape: Shape) -> list[tuple[np.ndarray, np.ndarray]]:
+    """Halve the faces along their widest direction until each group is small: its vertices and inward direction."""
     if not len(shape.faces):
-        return [shape.vertices]
-    centres = shape.vertices[shape.faces].mean(axis=1)
+        return [(shape.vertices, np.zeros(3))]
+    a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
+    centres, inward = (a + b + c) / 3, np.cross(b - a, c - a)
+    inward *= np.sign((inward * (centres.mean(axis=0) - centres)).sum(axis=1, keepdims=True))
     groups, waiting = [], [np.arange(len(centres))]
     while waiting:
         faces = waiting.pop()
         used = np.flatnonzero(np.bincount(shape.faces[faces].ravel()))
         width = np.ptp(centres[faces], axis=0)
-        if len(used) <= PATCH_VERTICES and width.max() <= _WIDEST:
-            groups.append(shape.vertices[used])
-            continue
         along = centres[faces, width.argmax()]
         if width.max() > _WIDEST:
             low = along < along.min() + width.max() / 2
             waiting += [faces[low], faces[~low]]
-        else:
+        elif len(used) > PATCH_VERTICES or len(faces) == len(centres):
             pieces = max(2, round(len(used) / (0.7 * PATCH_VERTICES)))  # a cut's vertices count on both sides
             waiting += np.split(faces[along.argsort()], [len(faces) * (pieces // 2) // pieces])
+        else:
+            direction = inward[faces].sum(axis=0)
+            groups.append((shape.vertices[used], direction / (np.linalg.norm(direction) + 1e-20)))
     return groups
 
 
 def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
     by_link = defaultdict(list)
     for shape in shapes:
-        by_link[shape.link] += [(points[np.arange(PATCH_VERTICES) % len(points)], shape.radius) for points in _split(shape)]
+        for points, inward in _split(shape):
+            by_link[shape.link].append((points[np.arange(PATCH_VERTICES) % len(points)], shape.radius, inward))
     links, patches = [], []
     for link, own in sorted(by_link.items()):
         packs = -(-len(own) // PACK)
         links += [link] * packs
         patches += [own[i % len(own)] for i in range(packs * PACK)]
-    vertices, radii = (np.array(column) for column in zip(*patches))
+    vertices, radii, inward = (np.reshape(column, (len(links), PACK, -1)) for column in zip(*patches))
     vertices = vertices.reshape(len(links), PACK, PATCH_VERTICES, 3).transpose(3, 1, 0, 2)
-    return Patches(tuple(links), vertices, radii.reshape(-1, PACK).T)
+    return Patches(tuple(links), vertices, radii[..., 0].T, inward.T)

@@ -132,7 +132,7 @@ def moved(patches: Patches, tracker: Tracker, before: Array, after: Array) -> Tr
     return tracker._replace(travel=tracker.travel + shift.norm() + reach * turn)
 
 
-def _search(surface: Surface, vertices: Vec3, world_from_link: Pose, world_from_mesh: Pose, old: _Memory) -> _Memory:
+def _search(surface: Surface, vertices: Vec3, inward: Vec3, world_from_link: Pose, world_from_mesh: Pose, old: _Memory) -> _Memory:
     """Improve a flat list of contacts. `vertices` is (list, PATCH_VERTICES), and the work is in the links' frames.
 
     A patch touches a face with a vertex, or it touches an edge or corner with any part of itself. The first case is
@@ -164,7 +164,9 @@ def _search(surface: Surface, vertices: Vec3, world_from_link: Pose, world_from_
     direction = stage(found.vector.unit())
     length, at_least = stage((found.vector.norm(), direction.dot(lowest(direction) - on_triangle(-direction))))
     apart = at_least > 0
-    direction = stage(select(apart, direction, (normal + mesh_from_link.unrotate(at_lifted.facing)).unit()))
+    facing = stage(mesh_from_link.unrotate(at_lifted.facing))
+    way_out = (normal + facing + inward * (2.0 * (inward.dot(facing) > -0.3))).unit()
+    direction = stage(select(apart, direction, way_out))
     distance = jnp.where(apart, length, 0) - direction.dot(lift)
 
     buried = at_lifted.distance < 0
@@ -204,7 +206,7 @@ def refresh(
 
         patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
         link, mesh = Pose.of(at(world_from_pack.reshape(3, 4, -1), pose)), Pose.of(at(world_from_mesh, frame))
-        new = _search(obstacle.surface, Vec3.of(at(vertices, patch, 1)), link, mesh, _unpack(at(memory, index)))
+        new = _search(obstacle.surface, Vec3.of(at(vertices, patch, 1)), Vec3.of(at(patches.inward.reshape(3, -1), patch)), link, mesh, _unpack(at(memory, index)))
         new = new._replace(slack=new.slack + at(tracker.travel.ravel(), pose))
         return memory.at[:, index].set(_pack(new), mode="drop")
 

@@ -53,3 +53,11 @@ def exposed(mesh: Mesh, samples: Samples, on_ground: bool) -> np.ndarray:
         near = np.flatnonzero(((outside > corners.min((0, 1))) & (outside < corners.max((0, 1)))).all(axis=1))
         open_air[near[(outside[near] @ normals.T < offsets).all(axis=1)]] = False  # behind every face, so inside
     return open_air
+
+
+def scatter(mesh: Mesh, count: int, density: np.ndarray | float = 1.0) -> Samples:
+    """Random points, `density` times as thick on each face. They are seeded, and move with the mesh if it is moved."""
+    random = np.random.default_rng(0)
+    share = np.cumsum(mesh.areas * density)
+    faces = np.searchsorted(share, (np.arange(count) + random.random(count)) / count * share[-1])
+    return Samples(np.einsum("nc,ncx->nx", random.dirichlet(np.ones(3), count), mesh.triangles[faces]), faces)

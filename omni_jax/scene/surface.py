@@ -132,7 +132,7 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
     vote = stage(height / (distance + 1e-9) * area / (area + 8 * distance**2 + 1e-20))
     same_part = rows[9][:, None] == rows[9]
     inside = jnp.where(same_part, (vote + _MAJORITY * jnp.abs(vote))[:, None], 0).sum(axis=0) < 0
-    inside = stage(inside & (height < 0))
+    inside = stage(inside & (height < -0.3 * jnp.maximum(distance - surface.spacing, 0)))
     # Where closed parts overlap, a point inside one is inside, however near it is to the outside of another.
     first_of_part = rank <= jnp.where(same_part, rank[:, None], jnp.inf).min(axis=0)
     best = stage(argmin(stage(jnp.where(inside & on_face & first_of_part, -1 / (rank + 1e-6), rank)), 0))

@@ -8,10 +8,12 @@ import enum
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numpy as np
+import jax
+import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
+from omni_jax.geometry.vectors import argmin, pick, stage
 from omni_jax.pytrees import AnyArray, pytree, static
 from omni_jax.robot.tree import BASE, Sites
 from omni_jax.scene.proximity import Contacts
@@ -88,9 +90,18 @@ class Proximity(NamedTuple):
     contacts: tuple[Contacts, ...]
     """With the ground, then with each of the problem's meshes. Arrays are (PACK, packs, frames)."""
 
-    def packs_of(self, link: int) -> slice:
-        own = np.flatnonzero(np.equal(self.links, link))
-        return slice(own[0], own[-1] + 1)
+    def closest(self, links: tuple[int, ...], obstacles: tuple[int, ...], rank: Callable[[Contacts], Array]) -> Contacts:
+        """For each link, the one contact with these obstacles that ranks lowest, shaped (1, links, frames)."""
+
+        def best_of(link: int) -> Contacts:
+            own = slice(self.links.index(link), self.links.index(link) + self.links.count(link))
+            options = jax.tree.map(
+                lambda *parts: jnp.concatenate([part[:, own].reshape(-1, part.shape[-1]) for part in parts]),
+                *(self.contacts[obstacle] for obstacle in obstacles),
+            )
+            return pick(options, stage(argmin(rank(options), 0)))
+
+        return stage(jax.tree.map(lambda *parts: jnp.stack(parts)[None], *map(best_of, links)))
 
 
 @pytree

@@ -1,0 +1,74 @@
+"""Choose the terms for a humanoid clip."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
+from omni_jax.motion.motion import Motion
+from omni_jax.motion.skeletons import TRUNK
+from omni_jax.problem.interaction_mesh import mesh_laplacian
+from omni_jax.problem.phases import Phases
+from omni_jax.problem.problem import Problem
+from omni_jax.problem.scaling import Scaled
+from omni_jax.problem.scene_points import ground_points, object_points, terrain_points
+from omni_jax.problem.start import first_guess
+from omni_jax.problem.weights import Weights
+from omni_jax.robot.robot import Robot
+from omni_jax.scene.proximity import Obstacle
+from omni_jax.scene.scene import Scene
+from omni_jax.scene.surface import index_surface
+from omni_jax.terms.interaction import interaction
+from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
+from omni_jax.terms.non_penetration import non_penetration
+from omni_jax.terms.rest_pose import rest_pose
+from omni_jax.terms.smoothness import acceleration, velocity
+from omni_jax.terms.stance import level_soles, no_sliding, on_support
+from omni_jax.terms.term import AnyTerm
+from omni_jax.terms.touch import touch
+
+
+def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights) -> Problem:
+    """The problem's world is the robot's, with `scaled.origin` moved to zero."""
+    names, fps, scale = scaled.names, motion.fps, scaled.scale
+    sites, keypoints = robot.sites(names), scaled.keypoints - scaled.origin
+    trunk = keypoints[:, [names.index(name) for name in TRUNK]]
+    start = first_guess(trunk, robot.linkage, robot.sites(TRUNK), robot.rest_pose)
+    unmoved = as_matrices(np.tile(IDENTITY, (len(start), 1)))
+    obstacles: dict[str, Obstacle] = {}
+    terms: list[AnyTerm] = []
+
+    underfoot = ground_points(start)
+    if scene.terrain is not None:
+        terrain = scene.terrain.transformed(scale * np.eye(3), -scaled.origin)
+        underfoot = np.concatenate([underfoot, terrain_points(terrain, keypoints[:, 0])], axis=1)
+        obstacles["terrain"] = Obstacle(index_surface(terrain, on_ground=True), unmoved)
+        terms.append(touch("terrain", robot.hand_links, len(obstacles), phases.on_terrain, fps, weights.touch))
+    supports = tuple(range(1 + len(obstacles)))
+    laplacian, no_shifts = mesh_laplacian(keypoints, underfoot), np.zeros_like(underfoot[0])
+    terms.append(interaction("ground interaction", sites, laplacian, keypoints, no_shifts, unmoved, weights.interaction))
+
+    if scene.object is not None and motion.object_poses is not None and scaled.object_poses is not None:
+        centre = scene.object.centre
+        mesh = scene.object.transformed(np.eye(3), -centre)
+        world_from_object = as_matrices(scaled.object_poses)
+        world_from_object[..., 3] += world_from_object[..., :3] @ centre - scaled.origin
+        obstacles["object"] = Obstacle(index_surface(mesh, on_ground=False), world_from_object)
+        terms.append(touch("object", robot.hand_links, len(obstacles), phases.on_object, fps, weights.touch))
+        # On the human's side the object shrinks with the human. On the robot's side it has its real size.
+        points, around = object_points(mesh), scale * (into_frame(motion.object_poses, motion.keypoints(names)) - centre)
+        laplacian, shifts = mesh_laplacian(around, scale * points), (1 - scale) * points
+        terms.append(interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction))
+
+    terms += [
+        *velocity(fps, weights.velocity, weights.velocity, weights.velocity),
+        *acceleration(fps, weights.acceleration, weights.base_acceleration, weights.acceleration),
+        rest_pose(robot.rest_pose, weights.rest_pose * robot.rest_stiffness),
+        level_soles(robot.feet, phases.planted, weights.level_sole),
+        joint_limits(robot.lower, robot.upper),
+        joint_speed_limits(robot.speed_limits, fps),
+        no_sliding(robot.feet, phases.toes, phases.heels, fps),
+        on_support(robot.feet, phases.planted, supports),
+        *non_penetration(list(obstacles)),
+    ]
+    return Problem(robot.linkage.tree, robot.patches, tuple(obstacles.values()), tuple(terms), start, len(start))

@@ -1,0 +1,31 @@
+"""How much each cost counts."""
+
+import math
+from dataclasses import asdict, dataclass
+
+from omni_jax.errors import InputError
+
+
+@dataclass(frozen=True)
+class Weights:
+    """Each multiplies a squared quantity in metres, radians and seconds. The frame rate does not change them."""
+
+    interaction: float = 10.0
+    """On the change of the interaction mesh's Laplacian coordinates."""
+    velocity: float = 1e-4
+    """On the speed of the joints and of the base."""
+    acceleration: float = 2e-6
+    """On the acceleration of the joints, and of the base's turning."""
+    base_acceleration: float = 3e-5
+    """On the acceleration of the base's origin."""
+    rest_pose: float = 0.01
+    """On each joint's distance from the robot's rest pose."""
+    touch: float = 500.0
+    """On the gap between a hand and what the human's hand touches."""
+    level_sole: float = 0.5
+    """On the sideways tilt of a planted foot."""
+
+    def __post_init__(self) -> None:
+        for name, value in asdict(self).items():
+            if not 0 <= value < math.inf:
+                raise InputError(f"the weight {name} must be zero or more, not {value}")

@@ -1,0 +1,143 @@
+"""A robot: its model, and what its TOML says about it."""
+
+import tomllib
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from omni_jax.errors import InputError, reading
+from omni_jax.motion.skeletons import KEYPOINTS, KNUCKLES, SIDES
+from omni_jax.robot.mjcf import Linkage
+from omni_jax.robot.patches import Patches, cut_into_patches
+from omni_jax.robot.standalone import standalone_mjcf
+from omni_jax.robot.tree import Sites
+
+_PACKAGE = Path(__file__).parent.parent
+BUILT_IN = _PACKAGE / "robots" if (_PACKAGE / "robots").is_dir() else _PACKAGE.parent / "robots"  # wheel or checkout
+_UNLIMITED = 1e3
+
+
+class Foot(NamedTuple):
+    toe: Sites
+    """The sole's front corners, left to right."""
+    heel: Sites
+
+    @property
+    def link(self) -> int:
+        return self.toe.links[0]
+
+
+@dataclass(frozen=True, eq=False)
+class Robot:
+    """Arrays have one entry for each joint, in radians or metres. Pairs are left, then right."""
+
+    name: str
+    description: str
+    """The TOML's text."""
+    linkage: Linkage
+    height: float
+    keypoints: dict[str, Sites]
+    feet: tuple[Foot, ...]
+    hand_links: tuple[int, ...]
+    joint_names: tuple[str, ...]
+    lower: np.ndarray
+    upper: np.ndarray
+    speed_limits: np.ndarray
+    rest_pose: np.ndarray
+    rest_stiffness: np.ndarray
+
+    @cached_property
+    def patches(self) -> Patches:
+        return cut_into_patches(self.linkage.shapes())
+
+    @cached_property
+    def mjcf(self) -> str:
+        """The model as text that needs no other file."""
+        return standalone_mjcf(self.linkage.model)
+
+    def sites(self, names: tuple[str, ...]) -> Sites:
+        return Sites.join([self.keypoints[name] for name in names])
+
+
+def _table(table: dict[str, Any], what: str, required: tuple[str, ...], optional: tuple[str, ...] = ()) -> dict:
+    if missing := [key for key in required if key not in table]:
+        raise InputError(f"{what} lacks {', '.join(missing)}")
+    if unknown := [key for key in table if key not in required + optional]:
+        raise InputError(f"{what} has the unknown key {unknown[0]!r}; the keys are {', '.join(required + optional)}")
+    return table
+
+
+def _per_joint(fields: dict[str, Any], key: str, names: tuple[str, ...], default: float) -> np.ndarray:
+    values = np.full(len(names), default)
+    for pattern, value in fields.get(key, {}).items():
+        matches = [fnmatchcase(name, pattern) for name in names]
+        if not any(matches):
+            raise InputError(f"[{key}] {pattern!r} matches no joint; the joints are {', '.join(names)}")
+        values[matches] = float(value)
+    if not np.isfinite(values).all():
+        raise InputError(f"[{key}] has a value that is not finite")
+    return values
+
+
+def _fields(description: str) -> dict[str, Any]:
+    required = ("model", "height", "keypoints", "feet", "hands")
+    return _table(tomllib.loads(description), "the file", required, ("speed_limits", "rest_pose", "rest_stiffness"))
+
+
+def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
+    """Apply the text of a TOML to a compiled model."""
+    fields, linkage = _fields(description), Linkage.of(model)
+    names = tuple(model.joint(joint).name for joint in range(1, model.njnt))
+    lower, upper = np.where(model.jnt_limited[1:], model.jnt_range[1:].T, [[-_UNLIMITED], [_UNLIMITED]])
+
+    def keypoint(key: str, entry: dict[str, Any]) -> Sites:
+        _table(entry, f"keypoint {key}", ("body",), ("offset",))
+        return linkage.sites(entry["body"], np.reshape(entry.get("offset", (0, 0, 0)), 3))
+
+    def foot(side: str) -> Foot:
+        entry = _table(_table(fields["feet"], "[feet]", SIDES)[side], f"[feet.{side}]", ("body", "toe", "heel"))
+        return Foot(*(linkage.sites(entry["body"], np.reshape(entry[end], (2, 3))) for end in ("toe", "heel")))
+
+    keypoints = _table(fields["keypoints"], "[keypoints]", KEYPOINTS, KNUCKLES)
+    hands = _table(fields["hands"], "[hands]", SIDES)
+    robot = Robot(
+        name=name,
+        description=description,
+        linkage=linkage,
+        height=float(fields["height"]),
+        keypoints={key: keypoint(key, entry) for key, entry in keypoints.items()},
+        feet=tuple(map(foot, SIDES)),
+        hand_links=tuple(linkage.sites(hands[side], [0, 0, 0]).links[0] for side in SIDES),
+        joint_names=names,
+        lower=lower,
+        upper=upper,
+        speed_limits=_per_joint(fields, "speed_limits", names, _UNLIMITED),
+        rest_pose=_per_joint(fields, "rest_pose", names, 0.0).clip(lower, upper),
+        rest_stiffness=_per_joint(fields, "rest_stiffness", names, 1.0),
+    )
+    if not 0.2 <= robot.height <= 4:
+        raise InputError(f"height must be from 0.2 to 4 metres, not {robot.height:g}")
+    if (robot.speed_limits <= 0).any() or (robot.rest_stiffness < 0).any():
+        raise InputError("[speed_limits] must be above zero, and [rest_stiffness] not below it")
+    if not {*robot.hand_links, *(each.link for each in robot.feet)} <= {*robot.patches.links}:
+        raise InputError("each hand and foot needs a collision geom")
+    return robot
+
+
+def load_robot(robot: str | Path) -> Robot:
+    """A built-in robot by name, or any robot from its TOML file."""
+    names = sorted(file.stem for file in BUILT_IN.glob("*.toml"))
+    path = BUILT_IN / f"{robot.lower()}.toml" if isinstance(robot, str) and robot.lower() in names else Path(robot)
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"unknown robot {str(robot)!r}; give one of {', '.join(names)}, or a robot's .toml file")
+    with reading(path, "robot"):
+        description = path.read_text(encoding="utf-8-sig")
+        model_path = path.parent / _fields(description)["model"]
+        with reading(model_path, "its model"):
+            model = mujoco.MjModel.from_xml_path(str(model_path))
+        return describe_robot(path.stem, description, model)

@@ -1,0 +1,64 @@
+"""Write a robot as one MJCF text that needs no other file: bodies, inertias, joints and collision shapes."""
+
+from collections.abc import Callable
+from xml.etree import ElementTree
+
+import mujoco
+import numpy as np
+
+from omni_jax.robot.mjcf import Geom, Joint, collision_geoms, core_in_body, hull_faces
+
+Hulls = Callable[[int], list[np.ndarray]]
+"""For a body, the vertices of each of its convex hulls, in its frame."""
+
+
+def _text(values: np.ndarray | float, decimals: int = 9) -> str:
+    return " ".join(f"{value:.9g}" for value in np.round(np.ravel(values), decimals) + 0.0)
+
+
+def standalone_mjcf(model: mujoco.MjModel, hulls: Hulls | None = None, skip: frozenset[int] = frozenset()) -> str:
+    """`hulls` replaces the model's mesh geoms, and the bodies in `skip` are left out."""
+    geoms = np.array(collision_geoms(model))
+    is_mesh = model.geom_type[geoms] == int(Geom.mjGEOM_MESH)
+
+    def own_hulls(body: int) -> list[np.ndarray]:
+        cores = {geom: core_in_body(model, geom)[0] for geom in geoms[is_mesh & (model.geom_bodyid[geoms] == body)]}
+        return [points[np.unique(hull_faces(model, geom, points))] for geom, points in cores.items()]
+
+    root, add = ElementTree.Element("mujoco"), ElementTree.SubElement
+    add(root, "compiler", angle="radian", inertiafromgeom="false")
+    assets, elements = add(root, "asset"), {0: add(root, "worldbody")}
+    for index in np.flatnonzero(model.body_rootid == model.jnt_bodyid[0]).tolist():
+        if index in skip:
+            continue
+        body = model.body(index)
+        element = elements[index] = add(elements[body.parentid[0]], "body", name=body.name)
+        element.attrib.update(pos=_text(body.pos), quat=_text(body.quat))
+        if body.mass[0] > 1e-9:
+            inertia = {"mass": _text(body.mass), "diaginertia": _text(body.inertia, 18)}
+            add(element, "inertial", inertia, pos=_text(body.ipos), quat=_text(body.iquat))
+        for joint in range(body.jntadr[0], body.jntadr[0] + body.jntnum[0]):
+            add(element, "joint", _joint(model, joint))
+        for number, points in enumerate((hulls or own_hulls)(index)):
+            name = f"{body.name or index}_{number}"
+            add(assets, "mesh", name=name, vertex=_text(points, 5))
+            add(element, "geom", type="mesh", mesh=name)
+        for geom in map(model.geom, geoms[~is_mesh & (model.geom_bodyid[geoms] == index)]):
+            kind = Geom(geom.type[0]).name.removeprefix("mjGEOM_").lower()
+            add(element, "geom", type=kind, size=_text(geom.size), pos=_text(geom.pos), quat=_text(geom.quat))
+    ElementTree.indent(root, " ")
+    return ElementTree.tostring(root, encoding="unicode") + "\n"
+
+
+def _joint(model: mujoco.MjModel, index: int) -> dict[str, str]:
+    joint = model.joint(index)
+    kind = Joint(joint.type[0])
+    attributes = {"name": joint.name, "type": kind.name.removeprefix("mjJNT_").lower()}
+    if kind == Joint.mjJNT_FREE:
+        return attributes
+    attributes |= {"pos": _text(joint.pos), "axis": _text(joint.axis), "ref": _text(joint.qpos0)}
+    if joint.limited[0]:
+        attributes["range"] = _text(joint.range)
+    if model.jnt_actfrclimited[index]:
+        attributes["actuatorfrcrange"] = _text(model.jnt_actfrcrange[index])
+    return attributes
