@@ -6,6 +6,7 @@ XLA vectorises along the last axis only. With the coordinates kept apart, that a
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any, TypeVar
 
 import jax
@@ -15,6 +16,7 @@ from jax import Array
 from omni_jax.pytrees import AnyArray, pytree
 
 T = TypeVar("T")
+_SHORT = 16
 
 
 @pytree
@@ -104,18 +106,30 @@ def stage(values: T) -> T:
     return jax.lax.optimization_barrier(values)
 
 
+def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0) -> Array:
+    """Reduce a short axis by elementwise steps. XLA's own reductions do not fuse with their inputs on the CPU."""
+    return reduce(combine, jnp.unstack(values, axis=axis))
+
+
 def argmin(values: Array, axis: int) -> Array:
     """The index of the least value, exact but for differences in the last few bits.
 
     `jnp.argmin` reduces pairs, which XLA does not vectorise on the CPU. Here the index rides in the value's low bits.
     """
-    index_bits = (1 << (values.shape[axis] - 1).bit_length()) - 1
+    count = values.shape[axis]
+    index_bits = (1 << (count - 1).bit_length()) - 1
     bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.int32)
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)  # these integers sort as the floats do
-    index = jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
-    return ((ordered & ~index_bits) | index).min(axis) & index_bits
+    keys = (ordered & ~index_bits) | jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
+    return stage((fold(jnp.minimum, keys, axis) if count <= _SHORT else keys.min(axis)) & index_bits)
 
 
 def pick(options: T, index: Array) -> T:
     """`options[index[i], i]` for every array of a pytree: one choice along the first axis for each column."""
-    return jax.tree.map(lambda part: jnp.take_along_axis(part, index[None], 0, mode="promise_in_bounds")[0], options)
+
+    def one(part: Array) -> Array:
+        if len(part) <= 3:
+            return jax.lax.select_n(index, *jnp.unstack(part))
+        return jnp.take_along_axis(part, index[None], 0, mode="promise_in_bounds")[0]
+
+    return jax.tree.map(one, options)

@@ -10,7 +10,7 @@ from omni_jax.errors import InputError
 from omni_jax.geometry.poses import into_frame
 from omni_jax.motion.motion import Motion
 from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.samples import Samples, cover, exposed
+from omni_jax.scene.samples import exposed_cover
 from omni_jax.scene.scene import Scene
 
 _STILL = 0.15
@@ -20,7 +20,6 @@ _TOE_HEIGHT, _ANKLE_HEIGHT = 0.06, 0.11
 _FLICKER = 0.07
 """Seconds. A shorter break does not end a phase."""
 _FINGER_REACH, _WRIST_REACH = 0.03, 0.06
-_MOST_SAMPLES = 1e6
 
 
 @dataclass(frozen=True)
@@ -40,11 +39,6 @@ class Phases:
     @property
     def planted(self) -> np.ndarray:
         return self.toes | self.heels
-
-
-def _dense(mesh: Mesh, spacing: float, on_ground: bool) -> Samples:
-    samples = cover(mesh, max(spacing, np.sqrt(mesh.areas.sum() / _MOST_SAMPLES)))
-    return samples.where(exposed(mesh, samples, on_ground))
 
 
 def _tree(points: np.ndarray) -> KDTree:
@@ -90,11 +84,11 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
     ground, floors = _ground(feet[:, :2], scene.terrain), np.zeros((0, 3))
     on_object = on_terrain = np.zeros((len(feet), 2), bool)
     if scene.terrain is not None:
-        samples = _dense(scene.terrain.transformed(np.eye(3), [0, 0, -ground]), 0.015, on_ground=True)
+        samples = exposed_cover(scene.terrain.transformed(np.eye(3), [0, 0, -ground]), 0.015, on_ground=True)
         surface = samples.points + np.array([0, 0, ground])
         floors, on_terrain = surface[scene.terrain.normals[samples.faces, 2] > 0.5], _touching(motion, surface)
     if scene.object is not None:
-        on_object = _touching(motion, _dense(scene.object, 0.01, on_ground=False).points, motion.object_poses)
+        on_object = _touching(motion, exposed_cover(scene.object, 0.01, on_ground=False).points, motion.object_poses)
 
     heights = feet[..., 2] - _support_heights(feet, floors, ground)
     lower_toe = heights[:, :2].min(axis=1)

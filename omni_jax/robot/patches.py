@@ -13,10 +13,12 @@ from jaxtyping import Float
 
 from omni_jax.pytrees import AnyArray, pytree, static
 
-PATCH_VERTICES = 64
+import os
+PATCH_VERTICES = int(os.environ.get("V",64))
 PACK = 4
 """Patches come in packs that share a link, so that summing over a link's contacts starts with a plain reduction."""
-_WIDEST = 0.12
+_LONGEST = float(os.environ.get("L",0.08))
+_WIDEST = float(os.environ.get("W",0.08))
 """Metres between the face centres of one patch."""
 
 
@@ -39,12 +41,30 @@ class Patches:
     radii: Float[AnyArray, "PACK packs"]
     inward: Float[AnyArray, "3 PACK packs"]
     """The mean direction from the patch into its shape; zero for a whole sphere or capsule."""
+    reach: Float[AnyArray, " packs"]
+    """The distance from the link's origin to the pack's furthest vertex."""
+
+
+def _without_slivers(shape: Shape) -> Shape:
+    """Halve long edges. A hull's faces can run the whole length of a limb, and a patch has to be compact."""
+    vertices, faces, done = shape.vertices, shape.faces, []
+    while len(faces):
+        lengths = np.square(vertices[faces] - vertices[faces[:, [1, 2, 0]]]).sum(axis=2)
+        long = lengths.max(axis=1) > _LONGEST**2
+        done.append(faces[~long])
+        a, b, c = np.take_along_axis(faces[long], (lengths[long].argmax(axis=1)[:, None] + [0, 1, 2]) % 3, axis=1).T
+        _, first, middle = np.unique(np.minimum(a, b) * len(vertices) + np.maximum(a, b), True, True)
+        middle += len(vertices)
+        vertices = np.vstack([vertices, (vertices[a[first]] + vertices[b[first]]) / 2])
+        faces = np.hstack([[a, middle, c], [middle, b, c]]).T
+    return shape._replace(vertices=vertices, faces=np.vstack(done))
 
 
 def _split(shape: Shape) -> list[tuple[np.ndarray, np.ndarray]]:
     """Halve the faces along their widest direction until each group is small: its vertices and inward direction."""
     if not len(shape.faces):
         return [(shape.vertices, np.zeros(3))]
+    shape = _without_slivers(shape)
     a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
     centres, inward = (a + b + c) / 3, np.cross(b - a, c - a)
     inward *= np.sign((inward * (centres.mean(axis=0) - centres)).sum(axis=1, keepdims=True))
@@ -78,4 +98,4 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
         patches += [own[i % len(own)] for i in range(packs * PACK)]
     vertices, radii, inward = (np.reshape(column, (len(links), PACK, -1)) for column in zip(*patches))
     vertices = vertices.reshape(len(links), PACK, PATCH_VERTICES, 3).transpose(3, 1, 0, 2)
-    return Patches(tuple(links), vertices, radii[..., 0].T, inward.T)
+    return Patches(tuple(links), vertices, radii[..., 0].T, inward.T, np.linalg.norm(vertices, axis=0).max(axis=(0, 2)))

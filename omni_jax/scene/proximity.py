@@ -20,7 +20,9 @@ from omni_jax.robot.kinematics import LinkPoses
 from omni_jax.robot.patches import PATCH_VERTICES, Patches
 from omni_jax.scene.surface import Surface, nearest
 
-_LIFT = 0.004
+import os
+_DEEPEST = 0.02
+_LIFT = float(os.environ.get("LIFT",0.004))
 """Metres by which a patch is moved clear before its nearest point is sought: overlapping shapes have none."""
 _SETTLED = 1e-4
 """A search that changes a distance by less than this many metres is the last."""
@@ -89,29 +91,36 @@ def pack_poses(patches: Patches, poses: LinkPoses) -> Float[Array, "3 4 packs fr
 def ground_contacts(patches: Patches, world_from_pack: Array) -> Contacts:
     """Each patch's lowest vertex."""
     vertices = jnp.asarray(patches.vertices)
-    by_vertex, up = Vec3.of(stage(jnp.moveaxis(vertices, -1, 1))[..., None]), Vec3.of(world_from_pack[2, :3])
-    lowest = stage(argmin(by_vertex.dot(up), 0))
+    lowest = argmin(Vec3.of(vertices)[:, :, None].dot(Vec3.of(world_from_pack[2, :3])[..., None]), -1)
     lowest = jnp.take_along_axis(vertices, lowest[None], -1, mode="promise_in_bounds")
     point = stage(Pose.of(world_from_pack).apply(Vec3.of(stage(lowest))))
     zero = jnp.zeros_like(point.z)
     return Contacts(point, Vec3(zero, zero, zero + 1), point.z - patches.radii[..., None])
 
 
-def mesh_contacts(patches: Patches, tracker: Tracker, world_from_pack: Array) -> Contacts:
+def mesh_contacts(patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: Array, escaping: Array) -> Contacts:
+    """While `escaping`, the far side of a slab pushes the same way as its near side, so a limb sunk through it gets out."""
     memory = _unpack(tracker.memory)
     point = stage(Pose.of(world_from_pack).apply(memory.on_link))
-    return Contacts(point, memory.normal, memory.normal.dot(point) - memory.offset - patches.radii[..., None])
+    core = stage(_world_from_mesh(obstacle).apply(Vec3.of(obstacle.surface.core)))
+    far_side = stage(escaping & (memory.normal.dot((point - core).unit()) < -0.5))
+    distance = memory.normal.dot(point) - memory.offset - patches.radii[..., None]
+    return stage(Contacts(point, select(far_side, -memory.normal, memory.normal), distance))
+
+
+def _world_from_mesh(obstacle: Obstacle) -> Pose:
+    return Pose.of(stage(jnp.moveaxis(obstacle.world_from_mesh, 0, -1)))
 
 
 def _slack(distance: Array) -> Array:
-    return _STILL + 0.7 * jnp.maximum(distance - _NEAR, 0)
+    return 0.7 * jnp.maximum(distance - _NEAR, 0)
 
 
 def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: Array) -> Tracker:
     """The broad phase: a patch whose centre is further from the mesh than its own size needs no search yet."""
     centre = patches.vertices.mean(axis=-1)
     size = jnp.linalg.norm(patches.vertices - centre[..., None], axis=0).max(axis=-1) + patches.radii
-    world_from_mesh = Pose.of(stage(jnp.moveaxis(obstacle.world_from_mesh, 0, -1)))
+    world_from_mesh = _world_from_mesh(obstacle)
     point = stage(Pose.of(world_from_pack).apply(Vec3.of(centre[..., None])))
     local = stage(world_from_mesh.unapply(point)).map(lambda v: v.reshape(-1, v.shape[-1]))
     found = jax.lax.map(lambda row: nearest(obstacle.surface, row, candidates=1)[:2], local)
@@ -126,7 +135,7 @@ def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: Array)
 
 def moved(patches: Patches, tracker: Tracker, before: Array, after: Array) -> Tracker:
     """Account for a step from one `world_from_pack` to the next."""
-    reach = jnp.linalg.norm(patches.vertices, axis=0).max(axis=(0, 2))[:, None]
+    reach = patches.reach[:, None]
     x, y, z, shift = (Vec3.of(column) for column in jnp.unstack(after - before, axis=1))
     turn = jnp.sqrt((x.dot(x) + y.dot(y) + z.dot(z)) / 2)
     return tracker._replace(travel=tracker.travel + shift.norm() + reach * turn)
@@ -149,7 +158,7 @@ def _search(surface: Surface, vertices: Vec3, inward: Vec3, world_from_link: Pos
 
     vertex = lowest(normal)
     expected = normal.dot(old.on_link) - offset
-    lift = stage(normal * (_LIFT + jnp.maximum(-expected, 0)))
+    lift = stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
     queries = stage((mesh_from_link.apply(old.on_link + lift), mesh_from_link.apply(vertex)))
     hits = nearest(surface, stage(jax.tree.map(lambda *both: jnp.concatenate(both), *queries)))
     at_lifted, at_vertex = (jax.tree.map(lambda v, i=i: v.reshape(2, -1)[i], hits) for i in range(2))
@@ -185,14 +194,14 @@ def _search(surface: Surface, vertices: Vec3, inward: Vec3, world_from_link: Pos
     settled &= new_normal.dot(old.normal) > 0.9
 
     pinched = (new_normal.z < -0.7) & (point.z + distance < _PINCHED) & (distance < 0)
-    outward = point - world_from_mesh.apply(Vec3.of(surface.centre))
-    new_normal = stage(select(pinched, Vec3(outward.x, outward.y, 0 * outward.z).unit(), new_normal))
-    slack = jnp.where(settled, _slack(distance), -1)
+    outward = point - world_from_mesh.apply(Vec3.of(surface.core))
+    new_normal = stage(select(pinched, Vec3(outward.x, outward.y, jnp.maximum(outward.z, 0)).unit(), new_normal))
+    slack = jnp.where(settled, _slack(distance), -1.0)
     return _Memory(on_link, new_normal, new_normal.dot(point) - distance, slack, tuple(found.simplex[i] for i in range(3)))
 
 
 def refresh(
-    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: Array, wanted: Array, block: int
+    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: Array, wanted: Array, block: int, still=5e-4, rounds=3
 ) -> Tracker:
     """Search again, `block` at a time, for each contact that is out of date in the `wanted` frames."""
     fields, _, packs, frames = tracker.memory.shape
@@ -211,7 +220,7 @@ def refresh(
         return memory.at[:, index].set(_pack(new), mode="drop")
 
     def search_round(_: int, memory: Array) -> Array:
-        stale = (_unpack(memory.reshape(tracker.memory.shape)).slack < tracker.travel) & wanted
+        stale = (_unpack(memory.reshape(tracker.memory.shape)).slack + still < tracker.travel) & wanted
         rank = jnp.cumsum(stale.ravel())
         queue = jnp.full(count + block, count).at[jnp.where(stale.ravel(), rank - 1, count + block)]
         queue = queue.set(jnp.arange(count), mode="drop")
@@ -222,5 +231,5 @@ def refresh(
             memory,
         )
 
-    memory = jax.lax.fori_loop(0, _ROUNDS, search_round, tracker.memory.reshape(fields, count))
+    memory = jax.lax.fori_loop(0, rounds, search_round, tracker.memory.reshape(fields, count))
     return tracker._replace(memory=memory.reshape(tracker.memory.shape))

@@ -9,6 +9,7 @@ from omni_jax.scene.meshes import Mesh
 _TOUCHING = 1e-3
 """Metres within which a face counts as lying against the ground or another part."""
 _MOST_PLANES = 200
+_MOST_SAMPLES = 4e6
 
 
 class Samples(NamedTuple):
@@ -41,9 +42,9 @@ def cover(mesh: Mesh, spacing: float) -> Samples:
 
 
 def exposed(mesh: Mesh, samples: Samples, on_ground: bool) -> np.ndarray:
-    """Which samples can be touched: not those against or inside another convex part, nor an underside on the ground."""
+    """Which samples can be touched: not those against or inside another convex part, nor level with the ground or under it."""
     outside = samples.points + _TOUCHING * mesh.normals[samples.faces]
-    open_air = outside[:, 2] > 0 if on_ground else np.ones(len(outside), bool)
+    open_air = samples.points[:, 2] > _TOUCHING if on_ground else np.ones(len(outside), bool)
     for part in range(1, mesh.parts.max() + 1):
         own = mesh.parts == part
         if own.all() or own.sum() > _MOST_PLANES:
@@ -53,6 +54,15 @@ def exposed(mesh: Mesh, samples: Samples, on_ground: bool) -> np.ndarray:
         near = np.flatnonzero(((outside > corners.min((0, 1))) & (outside < corners.max((0, 1)))).all(axis=1))
         open_air[near[(outside[near] @ normals.T < offsets).all(axis=1)]] = False  # behind every face, so inside
     return open_air
+
+
+def exposed_cover(mesh: Mesh, spacing: float, on_ground: bool) -> Samples:
+    """`cover` of what can be touched. A vast mesh gets a wider spacing, and a floor at z = 0 is left to the ground."""
+    faces = np.flatnonzero(mesh.triangles[..., 2].max(axis=1) > (_TOUCHING if on_ground else -np.inf))
+    spacing = max(spacing, np.sqrt(mesh.areas[faces].sum() / _MOST_SAMPLES))
+    points, among = cover(Mesh(mesh.vertices, mesh.faces[faces]), spacing)
+    samples = Samples(points, faces[among])
+    return samples.where(exposed(mesh, samples, on_ground))
 
 
 def scatter(mesh: Mesh, count: int, density: np.ndarray | float = 1.0) -> Samples:

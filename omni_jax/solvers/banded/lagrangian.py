@@ -23,6 +23,8 @@ class Stage(NamedTuple):
     """The share of its full stiffness that a constraint has by now."""
     barrier: Array
     keep: Array
+    linear: Array
+    most: Array
 
 
 class Side(NamedTuple):
@@ -52,6 +54,11 @@ def first_duals(role: Constraint, values: Array, stage: Stage) -> Duals:
     return [Side(stage.barrier / slack, slack) for slack in slacks] or jnp.zeros_like(values)
 
 
+def _penalty(role: Constraint, miss: Array, stage: Stage) -> Array:
+    """A large miss gets a softer spring, so that its force stays bounded."""
+    return role.stiffness * stage.firmness / jnp.maximum(1, miss / (stage.linear * role.tolerance))
+
+
 def _newton(side: Side, gap: Array, penalty: Array, barrier: Array) -> Load:
     """The force that a gap calls for, linear about `side`, and how fast it falls as the gap opens."""
     scale = 1 / (side.slack + side.force / penalty)
@@ -65,23 +72,24 @@ def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | N
     penalty, on = role.stiffness * stage.firmness, jnp.broadcast_to(active > 0, values.shape)
     if not isinstance(duals, list):
         return Load(on * (duals + penalty * values), on * penalty)
-    sides = [(sign, _newton(side, gap, penalty, stage.barrier)) for side, (sign, gap) in zip(duals, _gaps(role, values))]
+    sides = [(sign, _newton(side, gap, _penalty(role, -gap, stage), stage.barrier)) for side, (sign, gap) in zip(duals, _gaps(role, values))]
     return Load(on * sum(-sign * each.force for sign, each in sides), on * sum(each.stiffness for _, each in sides))
 
 
-def next_duals(role: Constraint, predicted: Array, active: Array, duals: Duals, stage: Stage) -> Duals:
+def next_duals(role: Constraint, values: Array, predicted: Array, active: Array, duals: Duals, stage: Stage) -> Duals:
     """Update from the values that the step is predicted to give. Each force and slack keeps itself positive."""
-    penalty, most = role.stiffness * stage.firmness, _LARGEST_SHIFT * role.tolerance * role.stiffness
+    penalty, most = role.stiffness * stage.firmness, stage.most * role.tolerance * role.stiffness
     if not isinstance(duals, list):
         return jnp.clip(duals + penalty * predicted, -most, most) * (active > 0)
 
-    def next_side(side: Side, gap: Array) -> Side:
+    def next_side(side: Side, before: Array, gap: Array) -> Side:
+        penalty = _penalty(role, -before, stage)
         force = _newton(side, gap, penalty, stage.barrier).force
         slack = gap + (force - side.force) / penalty
         force = jnp.clip(force, stage.keep * side.force, most)
         return Side(force, jnp.maximum(jnp.maximum(slack, stage.keep * side.slack), 1e-2 * stage.barrier / force))
 
-    return [next_side(side, gap) for side, (_, gap) in zip(duals, _gaps(role, predicted))]
+    return [next_side(side, a, b) for side, (_, a), (_, b) in zip(duals, _gaps(role, values), _gaps(role, predicted))]
 
 
 def misses(term: AnyTerm, values: Array, active: Array) -> Array:

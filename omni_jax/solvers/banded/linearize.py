@@ -37,7 +37,7 @@ class ContactRows(NamedTuple):
     """A contact term, linearised. A distance changes by its wrench times its link's twist."""
 
     values: Float[Array, "per_link links frames"]
-    wrenches: Float[Array, "6 per_link links frames"]
+    wrenches: list[Array]
     """The normal, then its moment about the base's origin."""
     links: tuple[int, ...]
 
@@ -96,7 +96,7 @@ def linearize(term: Term, motion: Motion) -> Rows:
 def linearize_contacts(term: ContactTerm, proximity: Proximity, motion: Motion) -> ContactRows:
     links, contacts = term.function(proximity, term.choice)
     moment = (contacts.point - Vec3.of(motion.poses[:, 3, 0])).cross(contacts.normal)
-    return ContactRows(*stage((contacts.distance, jnp.concatenate([contacts.normal.stack(), moment.stack()]))), links)
+    return ContactRows(*stage((contacts.distance, jax.tree.leaves((contacts.normal, moment)))), links)
 
 
 def _columns(rows: Rows, step: Array) -> Array:
@@ -107,12 +107,12 @@ def predict(rows: Rows | ContactRows, motion: Motion, step: Float[Array, "frames
     """A term's values after `step`, to first order."""
     if isinstance(rows, ContactRows):
         moves = motion.tree.moves[:, rows.links].T.astype(np.float32)
-        link_twists = stage(moves @ (screws(motion.twists) * step.T))
+        link_twists = stage(moves @ (screws(motion.twists) * stage(step.T)))
         return rows.values + sum(rows.wrenches[i] * link_twists[i] for i in range(6))
     steps = [earlier(_columns(rows, step), k) for k in range(len(rows.jacobians))]
     if rows.sparsity is Sparsity.PER_JOINT:
         return rows.values + sum(jacobian * part for jacobian, part in zip(rows.jacobians, steps))
-    return rows.values + sum((jacobian * part[:, None]).sum(-1) for jacobian, part in zip(rows.jacobians, steps))
+    return rows.values + sum((jacobian @ part[..., None])[..., 0] for jacobian, part in zip(rows.jacobians, steps))
 
 
 def screws(twists: Twists) -> Float[Array, "6 dofs frames"]:

@@ -1,7 +1,7 @@
 """Sum the linearised terms into the banded Gauss–Newton matrix and the gradient."""
 
+from collections import defaultdict
 from collections.abc import Iterable
-from itertools import combinations_with_replacement
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from omni_jax.geometry.vectors import stage
+from omni_jax.geometry.vectors import fold, stage
 from omni_jax.robot.tree import BASE_DOFS
 from omni_jax.solvers.banded.linearize import ContactRows, Motion, Rows, screws
 from omni_jax.terms.term import Sparsity
@@ -37,20 +37,45 @@ def _fold(contacts: list[tuple[ContactRows, Load]], motion: Motion) -> tuple[Arr
     """
     tree, sums = motion.tree, []
     for rows, load in contacts:
-        weighted = stage(jnp.concatenate([rows.wrenches * load.stiffness, load.force[None]]))
-        left, right = np.r_[_UPPER[0], [6] * 6], np.r_[_UPPER[1], 0:6]
-        per_pack = [sum(weighted[i, p] * rows.wrenches[j, p] for p in range(len(rows.values))) for i, j in zip(left, right)]
-        sums.append(jnp.stack(per_pack, axis=1))
+        wrenches, (force, stiffness) = rows.wrenches, stage(load)
+        entries = [stiffness * wrenches[i] * wrenches[j] for i, j in zip(*_UPPER)] + [force * part for part in wrenches]
+        sums.append([fold(jnp.add, entry) for entry in entries])
     below = tree.moves[:, sum((rows.links for rows, _ in contacts), ())].astype(np.float32)
-    total = stage(jnp.tensordot(below, jnp.concatenate(sums), 1))
+    total = stage([below @ stage(jnp.concatenate(stage(entry))) for entry in zip(*sums)])
     screw = screws(motion.twists)
-    gradient = sum(screw[i] * total[:, 21 + i] for i in range(6))
-    pushed = stage(jnp.stack([sum(total[:, _ENTRY[i, j]] * screw[j] for j in range(6)) for i in range(6)]))
-    screw, pushed = stage((screw.transpose(2, 0, 1), pushed.transpose(2, 0, 1)))
+    gradient = sum(screw[i] * total[21 + i] for i in range(6))
+    pushed = jnp.stack(stage([sum(total[_ENTRY[i, j]] * screw[j] for j in range(6)) for i in range(6)]))
+    screw, pushed = stage((screw.transpose(2, 0, 1), stage(pushed).transpose(2, 0, 1)))
     on_chain = tree.moves[:, tree.dof_links] & np.triu(np.ones((tree.dofs,) * 2, bool))
-    lower = sum(pushed[:, i, :, None] * screw[:, i, None] for i in range(6))
-    upper = sum(screw[:, i, :, None] * pushed[:, i, None] for i in range(6))
-    return jnp.where(on_chain, upper, jnp.where(on_chain.T, lower, 0)), gradient.T
+    return jnp.where(on_chain, screw.mT @ pushed, jnp.where(on_chain.T, pushed.mT @ screw, 0)), gradient.T
+
+
+def _products(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], Array]:
+    """The bands and the gradient of terms with the same columns. Their rows are stacked, for one product a band."""
+    bands, forces = [], []
+    for band in range(width):
+        left, right = [], []
+        for rows, load in terms:
+            for back, (later, sooner) in enumerate(zip(rows.jacobians, rows.jacobians[band:])):
+                left.append(_later(sooner, back))
+                right.append(_later(load.stiffness[..., None] * later, back))
+                forces += [] if band else [_later(load.force, back)]
+        if left:
+            stacked, weighted = stage([jnp.concatenate(stage(side), axis=1) for side in (left, right)])
+            bands.append(stacked.mT @ weighted)
+        if not band:
+            gradient = (jnp.concatenate(forces, axis=1)[:, None] @ stacked)[:, 0]
+    return bands, gradient
+
+
+def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], Array]:
+    """The same for terms that act on each joint by itself."""
+    parts = [(rows.jacobians, load, back) for rows, load in terms for back in range(len(rows.jacobians))]
+    bands = [
+        sum(_later(each[back + band] * load.stiffness * each[back], back) for each, load, back in parts if back + band < len(each))
+        for band in range(width)
+    ]
+    return bands, sum(_later(each[back] * load.force, back) for each, load, back in parts)
 
 
 def assemble(
@@ -58,26 +83,25 @@ def assemble(
 ) -> tuple[list[Array], Float[Array, "frames dofs"]]:
     """Returns the bands, as `linear.py` takes them, and the gradient."""
     frames, dofs = damping.shape
-    terms = list(terms)
-    general = [(rows, load) for rows, load in terms if isinstance(rows, Rows)]
-    contacts = [(rows, load) for rows, load in terms if isinstance(rows, ContactRows)]
-    width = max([2] + [len(rows.jacobians) for rows, _ in general])
+    groups: dict[Sparsity | None, list] = defaultdict(list)
+    for rows, load in terms:
+        groups[rows.sparsity if isinstance(rows, Rows) else None].append((rows, stage(load)))
+    spans = {kind: max(len(rows.jacobians) for rows, _ in group) for kind, group in groups.items() if kind}
+    width = max(2, *spans.values())
 
     bands = [jnp.zeros((frames, dofs, dofs), damping.dtype)] * width
     diagonals, gradient = [damping] + [jnp.zeros_like(damping)] * (width - 1), jnp.zeros_like(damping)
-    if contacts:
-        bands[0], gradient = _fold(contacts, motion)
-    for rows, load in general:
-        per_joint = rows.sparsity is Sparsity.PER_JOINT
-        columns = (BASE_DOFS, 0) if per_joint else (0, dofs - rows.jacobians[0].shape[-1])
-        for back, jacobian in enumerate(rows.jacobians):
-            pull = jacobian * load.force if per_joint else (jacobian * load.force[..., None]).sum(1)
-            gradient += jnp.pad(_later(pull, back), ((0, 0), columns))
-        for (near, later), (far, sooner) in combinations_with_replacement(enumerate(rows.jacobians), 2):
+    if None in groups:
+        bands[0], gradient = _fold(groups[None], motion)
+    for kind, span in spans.items():
+        per_joint = kind is Sparsity.PER_JOINT
+        blocks, pull = stage((_diagonals if per_joint else _products)(groups[kind], span))
+        columns = (BASE_DOFS, 0) if per_joint else (0, dofs - pull.shape[1])
+        gradient += jnp.pad(pull, ((0, 0), columns))
+        for band, block in enumerate(blocks):
             if per_joint:
-                diagonals[far - near] += jnp.pad(_later(sooner * load.stiffness * later, near), ((0, 0), columns))
+                diagonals[band] += jnp.pad(block, ((0, 0), columns))
             else:
-                block = sooner.mT @ (load.stiffness[..., None] * later)
-                bands[far - near] += jnp.pad(_later(block, near), ((0, 0), columns, columns))
+                bands[band] += jnp.pad(block, ((0, 0), columns, columns))
     identity = np.eye(dofs, dtype=np.float32)
     return stage(([band + identity * diagonal[:, None] for band, diagonal in zip(bands, stage(diagonals))], gradient))

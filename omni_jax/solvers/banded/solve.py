@@ -22,7 +22,7 @@ from omni_jax.terms.term import Constraint, ContactTerm, Cost, Proximity, Sparsi
 
 @pytree
 class Schedule:
-    most_iterations: int = 120
+    most_iterations: int = 80
     warm_up: int = 5
     first_firmness: float = 0.005
     growth: float = 1.5
@@ -40,6 +40,14 @@ class Schedule:
     last_barrier: float = 2e-5
     shrink: float = 0.65
     keep: float = 0.2
+    escape: int = 6
+    linear: float = 3.0
+    most: float = 1.0
+    anneal: float = 1.1
+    patience: int = 35
+    still: float = 0.01
+    shrink2: float = 0.8
+    rounds: int = 2
 
 
 class _State(NamedTuple):
@@ -57,9 +65,9 @@ class _State(NamedTuple):
 DEBUG = False
 
 
-def _linearized(problem: Problem, motion: Motion, trackers: tuple, world_from_pack: Array) -> list[Rows | ContactRows]:
+def _linearized(problem: Problem, motion: Motion, trackers: tuple, world_from_pack: Array, escaping=False) -> list[Rows | ContactRows]:
     ground = proximity.ground_contacts(problem.patches, world_from_pack)
-    meshes = (proximity.mesh_contacts(problem.patches, tracker, world_from_pack) for tracker in trackers)
+    meshes = (proximity.mesh_contacts(problem.patches, o, tracker, world_from_pack, escaping) for o, tracker in zip(problem.obstacles, trackers))
     near = Proximity(problem.patches.links, (ground, *meshes))
     return [
         linearize_contacts(term, near, motion) if isinstance(term, ContactTerm) else linearize(term, motion)
@@ -79,13 +87,13 @@ def _iterate(problem: Problem, schedule: Schedule, wide: bool, state: _State) ->
             state.iteration == schedule.warm_up,
             lambda t: proximity.start_tracking(problem.patches, obstacle, world_from_pack),
             lambda t: proximity.moved(problem.patches, t, state.world_from_pack, world_from_pack), tracker)
-        trackers.append(proximity.refresh(problem.patches, obstacle, tracker, world_from_pack, real & warm, 8192 if wide else 256))
-    rows = _linearized(problem, motion, trackers, world_from_pack)
+        trackers.append(proximity.refresh(problem.patches, obstacle, tracker, world_from_pack, real & warm, 8192 if wide else 256, jnp.maximum(schedule.still * schedule.shrink2 ** (state.iteration - schedule.warm_up), 5e-4), jnp.where(state.iteration == schedule.warm_up, 3, schedule.rounds)))
+    rows = _linearized(problem, motion, trackers, world_from_pack, state.iteration < schedule.warm_up + schedule.escape)
 
     since = jnp.maximum(state.iteration - schedule.warm_up, 0)
     stage = lagrangian.Stage(
         jnp.minimum(schedule.first_firmness * schedule.growth**since, schedule.last_firmness),
-        jnp.maximum(schedule.first_barrier * schedule.shrink**since, schedule.last_barrier), schedule.keep)
+        jnp.maximum(schedule.first_barrier * schedule.shrink**since, schedule.last_barrier), schedule.keep, schedule.linear, schedule.most)
     loads, misses, cost, worst, duals = [], {}, 0.0, [], {}
     for term, row in zip(problem.terms, rows):
         active = lagrangian.activity(term, real)
@@ -114,13 +122,13 @@ def _iterate(problem: Problem, schedule: Schedule, wide: bool, state: _State) ->
     size = jnp.abs(step).max(axis=1, keepdims=True)
     step = step * jnp.minimum(1, schedule.longest_step / (size + 1e-9))
     multipliers = {
-        term.name: lagrangian.next_duals(term.role, predict(row, motion, step), lagrangian.activity(term, real), duals[term.name], stage)
+        term.name: lagrangian.next_duals(term.role, row.values, predict(row, motion, step), lagrangian.activity(term, real), duals[term.name], stage)
         for term, row, load in zip(problem.terms, rows, loads)
         if isinstance(term.role, Constraint)
     }
     swung = (step * state.step < -0.3 * state.step**2) & (jnp.abs(step) > schedule.calm)
     damping = jnp.where(swung | failed, jnp.maximum(state.damping * schedule.up, schedule.kick), state.damping * schedule.down)
-    damping = jnp.clip(damping, schedule.least_damping, 1e4)
+    damping = jnp.clip(damping, schedule.least_damping * schedule.anneal ** jnp.maximum(state.iteration - schedule.patience, 0), 1e4)
     if DEBUG:
         jax.debug.print("{} cost {:.2f} rms {:.4f} max {:.3f} at {} damp {:.2f} worst {} at {} n {} failed {}", state.iteration, cost * problem.frames, rms, size.max(), jnp.array(divmod(jnp.abs(step).argmax(), step.shape[1])), damping.mean(), worst.max(1), worst.argmax(1), (worst > 1).sum(1), failed)
     return _State(advance(state.trajectory, step), multipliers, tuple(trackers), world_from_pack, damping, step, best, best_score, state.iteration + 1)
@@ -137,7 +145,7 @@ def solve(problem: Problem, schedule: Schedule = Schedule(), wide: bool = False)
             world_from_pack = proximity.pack_poses(problem.patches, poses)
             trackers = tuple(proximity.start_tracking(problem.patches, o, world_from_pack) for o in problem.obstacles)
             rows = _linearized(problem, Motion(problem.tree, start[:, 7:], poses, twists(problem.tree, poses)), trackers, world_from_pack)
-            return {t.name: lagrangian.first_duals(t.role, r.values, lagrangian.Stage(1., 1., 1.)) for t, r in zip(problem.terms, rows) if isinstance(t.role, Constraint)}, trackers, world_from_pack
+            return {t.name: lagrangian.first_duals(t.role, r.values, lagrangian.Stage(1., 1., 1., 1., 1.)) for t, r in zip(problem.terms, rows) if isinstance(t.role, Constraint)}, trackers, world_from_pack
 
         multipliers, trackers, world_from_pack = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))
         no = jnp.array(False)

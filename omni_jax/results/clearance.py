@@ -1,0 +1,141 @@
+"""Distances between a posed robot and the true meshes. It shares no geometry code with the solver, which it checks."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+import trimesh
+from scipy.spatial import ConvexHull, KDTree
+
+from omni_jax.geometry.poses import IDENTITY, as_matrices
+from omni_jax.results.result import Result
+from omni_jax.robot.mjcf import collision_geoms, geom_core
+from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.samples import cover
+
+FAR = 0.1
+"""Metres. Longer distances to a mesh are reported as this."""
+_PRECISION = 5e-5
+_MOST_CONVEX_PARTS = 200
+
+
+class Clearances(NamedTuple):
+    """Signed distances in metres, (frames, geoms)."""
+
+    links: np.ndarray
+    """(geoms,): the link of each."""
+    ground: np.ndarray
+    meshes: np.ndarray
+    """To the nearer of the object and the terrain."""
+
+
+def _convex_parts(mesh: Mesh) -> list[np.ndarray] | None:
+    """Each part's vertices, if all parts are closed and convex."""
+    if not mesh.parts.all() or mesh.parts.max() > _MOST_CONVEX_PARTS:
+        return None
+    volumes = np.bincount(mesh.parts, ((mesh.triangles[:, 0] - mesh.centre) * mesh.area_vectors).sum(axis=1) / 3)[1:]
+    parts = [mesh.vertices[np.unique(mesh.faces[mesh.parts == part])] for part in range(1, len(volumes) + 1)]
+    convex = all(volume > 1e-9 and volume > 0.999 * ConvexHull(part).volume for part, volume in zip(parts, volumes))
+    return parts if convex else None
+
+
+def _lowest_on(triangles: np.ndarray, planes: np.ndarray, best: float) -> float:
+    """The least height over a hull's planes of any point of the triangles, by splitting those that could beat `best`."""
+    for _ in range(16):
+        heights = triangles @ planes[:, :3].T + planes[:, 3]
+        best = min(best, heights.max(axis=2).min(initial=best))
+        floor = heights.min(axis=1).max(axis=1)
+        hopeful = np.flatnonzero(floor < best - _PRECISION - 0.02 * abs(best))
+        if not len(hopeful):
+            break
+        a, b, c = triangles[hopeful[floor[hopeful].argsort()[:256]]].transpose(1, 0, 2)
+        ab, bc, ca = (a + b) / 2, (b + c) / 2, (c + a) / 2
+        triangles = np.array([(a, ab, ca), (b, bc, ab), (c, ca, bc), (ab, bc, ca)]).swapaxes(1, 2).reshape(-1, 3, 3)
+    return best
+
+
+class _Soup:
+    """A mesh that is not made of convex parts: how deep its surface reaches into each of the robot's hulls."""
+
+    def __init__(self, mesh: Mesh, model: mujoco.MjModel, geoms: list[int]) -> None:
+        self.mesh, self.spacing = mesh, max(0.02, np.sqrt(mesh.areas.sum() / 1e6))
+        self.samples = cover(mesh, self.spacing)
+        self.tree, ball = KDTree(self.samples.points), trimesh.creation.icosphere(2).vertices
+        cores = [geom_core(model, geom) for geom in geoms]
+        self.hulls = [ConvexHull((p[:, None] + radius * ball).reshape(-1, 3) if radius else p) for p, radius in cores]
+        self.reach = np.array([np.linalg.norm(hull.points, axis=1).max() for hull in self.hulls])
+
+    def distances(self, centres: np.ndarray, rotations: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+        """Geom poses are in the mesh's frame. A distance over `wanted` may come back as that."""
+        to_samples, nearest = self.tree.query(centres, k=range(1, 1 + min(16, self.tree.n)))
+        behind = ((centres[:, None] - self.tree.data[nearest]) * self.mesh.normals[self.samples.faces[nearest]]).sum(2)
+        buried = (behind < -0.3 * to_samples).mean(axis=1) > 0.8
+        buried &= ((centres > self.tree.mins - [0, 0, np.inf]) & (centres < self.tree.maxes)).all(axis=1)
+        result = wanted.copy()
+        for geom in np.flatnonzero(to_samples[:, 0] < self.reach + wanted + self.spacing):
+            hull, centre, rotation = self.hulls[geom], centres[geom], rotations[geom]
+            first = (self.tree.data[nearest[geom]] - centre) @ rotation @ hull.equations[:, :3].T + hull.equations[:, 3]
+            best = min(wanted[geom], first.max(axis=1).min())
+            near = self.tree.query_ball_point(centre, self.reach[geom] + max(best, 0) + self.spacing)
+            triangles = (self.mesh.triangles[np.unique(self.samples.faces[near])] - centre) @ rotation
+            beside = np.maximum(hull.min_bound - triangles.max(axis=1), triangles.min(axis=1) - hull.max_bound)
+            result[geom] = _lowest_on(triangles[beside.max(axis=1) < best], hull.equations, best)
+        return np.where(buried, np.minimum(result, np.abs(behind).mean(axis=1) * -1), result)
+
+
+def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray]]:
+    """Each mesh about its own centre, with its poses in the robot's world."""
+    if result.scene.terrain is not None:
+        yield result.scene.terrain.transformed(result.scale * np.eye(3)), np.tile(IDENTITY, (len(result.qpos), 1))
+    if result.scene.object is not None and result.object_poses is not None:
+        yield result.scene.object, result.object_poses
+
+
+def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Works in the mesh's frame, about its centre: the robot is moved, and the mesh stays."""
+    world_from_mesh = as_matrices(poses)
+    base = np.einsum("fji,fj->fi", world_from_mesh[..., :3], result.qpos[:, :3] - poses[:, :3]) - mesh.centre
+    mesh = mesh.transformed(np.eye(3), -mesh.centre)
+    spec, parts = mujoco.MjSpec.from_string(result.robot.mjcf), _convex_parts(mesh)
+    for number, part in enumerate(parts or []):
+        spec.add_mesh(name=f"scene part {number}", uservert=part.ravel())
+        spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=f"scene part {number}")
+    model = spec.compile()
+    data, geoms, scene_geoms = mujoco.MjData(model), collision_geoms(model), np.flatnonzero(model.geom_bodyid == 0)
+    soup = None if parts else _Soup(mesh, model, geoms)
+
+    distances = wanted.copy()
+    for row, qpos, position, pose in zip(distances, result.qpos, base, poses):
+        data.qpos = np.r_[position, qpos[3 : model.nq]]
+        mujoco.mju_mulQuat(data.qpos[3:7], pose[3:] * [1, -1, -1, -1], qpos[3:7])
+        mujoco.mj_kinematics(model, data)
+        if soup:
+            row[:] = soup.distances(data.geom_xpos[geoms], data.geom_xmat[geoms].reshape(-1, 3, 3), row)
+        apart = np.linalg.norm(data.geom_xpos[geoms, None] - data.geom_xpos[scene_geoms], axis=2)
+        for i, j in np.argwhere(apart < model.geom_rbound[geoms, None] + model.geom_rbound[scene_geoms] + FAR):
+            row[i] = min(row[i], mujoco.mj_geomDistance(model, data, geoms[i], scene_geoms[j], FAR, None))
+    return distances
+
+
+def measure_clearances(result: Result) -> Clearances:
+    """Distances to a mesh are exact in penetration, and up to `FAR` for planted feet and for hands in contact."""
+    robot = result.robot
+    model = mujoco.MjModel.from_xml_string(robot.mjcf)
+    data, geoms = mujoco.MjData(model), collision_geoms(model)
+    welded = model.body_weldid[model.geom_bodyid[geoms]]
+    links = model.body_jntadr[welded] + model.body_jntnum[welded] - 1
+
+    up, height = np.empty((len(result.qpos), len(geoms), 3)), np.empty((len(result.qpos), len(geoms)))
+    for frame, qpos in enumerate(result.qpos):
+        data.qpos = qpos[: model.nq]
+        mujoco.mj_kinematics(model, data)
+        up[frame], height[frame] = data.geom_xmat[geoms, 6:], data.geom_xpos[geoms, 2]
+    for i, (points, radius) in enumerate(geom_core(model, geom) for geom in geoms):
+        height[:, i] += (up[:, i] @ points.T).min(axis=1) - radius - result.ground_height
+
+    ends = np.equal.outer([*(foot.link for foot in robot.feet), *robot.hand_links], links)
+    meshes = np.where(np.hstack([result.planted, result.hand_contact]) @ ends, FAR, 0.0)
+    for mesh, poses in _placed_meshes(result):
+        meshes = _to_mesh(result, mesh, poses, meshes)
+    return Clearances(links, height, meshes)

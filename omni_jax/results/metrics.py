@@ -1,0 +1,112 @@
+"""Measure a result on its true meshes. docs/metrics.md defines each figure."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from omni_jax.results.clearance import Clearances, measure_clearances
+from omni_jax.results.result import Result
+from omni_jax.robot.tree import Sites
+
+_TOUCH = 0.01
+_PAPER_DEPTH, _PAPER_SPEED, _PAPER_OBJECT_REACH, _PAPER_TERRAIN_REACH = 0.01, 0.3, 0.28, 0.1
+_LIMITS = {"penetration_mm": 2.0, "stance_drift_mm": 3.0, "stance_hover_mm": 5.0, "limit_excess_rad": 1e-3}
+
+
+def _figure(label: str) -> Any:
+    return field(metadata={"label": label})
+
+
+@dataclass(frozen=True)
+class Metrics:
+    """A figure is None where the clip has no frames of its kind."""
+
+    penetration_mm: float = _figure("deepest penetration, mm")
+    penetration_share: float = _figure("share of frames over 1 mm deep")
+    stance_drift_mm: float = _figure("longest drift of a planted foot, mm")
+    stance_hover_mm: float | None = _figure("highest hover of a planted foot, mm")
+    hand_contact_kept: float | None = _figure("share of hand contacts within 1 cm")
+    hand_gap_mm: float | None = _figure("mean gap of a hand in contact, mm")
+    limit_excess_rad: float = _figure("furthest beyond a joint limit, rad")
+    joint_speed_share: float = _figure("fastest joint, as a share of its limit")
+    joint_accel_rms: float | None = _figure("joint acceleration RMS, rad/s²")
+    base_accel_rms: float | None = _figure("base acceleration RMS, m/s²")
+    keypoint_error_mm: float = _figure("mean distance from the scaled human, mm")
+    paper_penetration_duration: float = _figure("Table II: penetration duration")
+    paper_penetration_depth_cm: float = _figure("Table II: penetration max depth, cm")
+    paper_skating_duration: float | None = _figure("Table II: foot skating duration")
+    paper_skating_speed_cm_s: float = _figure("Table II: foot skating max speed, cm/s")
+    paper_contact_preservation: float | None = _figure("Table II: contact preservation")
+
+    @property
+    def failures(self) -> list[str]:
+        """The figures that show a hard constraint to be unmet."""
+        limits = _LIMITS | {"joint_speed_share": 1.001}
+        return [name for name, most in limits.items() if (getattr(self, name) or 0) > most]
+
+
+def _mean(values: np.ndarray) -> float | None:
+    return float(values.mean()) if values.size else None
+
+
+def _acceleration(values: np.ndarray, fps: float) -> float | None:
+    mean = _mean(np.diff(values, 2, axis=0) ** 2)
+    return None if mean is None else mean**0.5 * fps**2
+
+
+def _drift(corners: np.ndarray, planted: np.ndarray) -> float:
+    """Follow, from frame to frame, whichever point of the sole moves least: rolling and pivoting are then free."""
+    first, second = np.triu_indices(corners.shape[1])
+    steps = np.diff(corners[:, first, :2] + corners[:, second, :2], axis=0) / 2
+    slowest = steps[np.arange(len(steps)), np.linalg.norm(steps, axis=2).argmin(axis=1)]
+    phases = np.flatnonzero(np.diff(np.r_[False, planted[1:] & planted[:-1], False])).reshape(-1, 2)
+    return max((np.linalg.norm(slowest[a:b].cumsum(axis=0), axis=1).max() for a, b in phases), default=0.0)
+
+
+def _of_links(clearances: Clearances, distances: np.ndarray, links: list[int] | tuple[int, ...]) -> np.ndarray:
+    return np.stack([distances[:, clearances.links == link].min(axis=1) for link in links], axis=1).clip(min=0)
+
+
+def _paper_contact(result: Result, keypoints: np.ndarray, hand_gaps: np.ndarray) -> float | None:
+    if result.object_poses is None:
+        return _mean(hand_gaps < _PAPER_TERRAIN_REACH)
+    wrists = [result.keypoint_names.index(name) for name in ("left_wrist", "right_wrist")]
+    human, robot = (
+        np.linalg.norm(points[:, wrists] - result.object_poses[:, None, :3], axis=2) <= _PAPER_OBJECT_REACH
+        for points in (result.human_keypoints, keypoints)
+    )
+    return _mean(~(human & ~robot).any(axis=1))
+
+
+def evaluate(result: Result) -> Metrics:
+    robot, fps, joints = result.robot, result.fps, result.joints
+    clearances = measure_clearances(result)
+    to_anything = np.minimum(clearances.ground, clearances.meshes)
+    depth = -to_anything.min(axis=1).clip(max=0) + 0.0
+    hover = _of_links(clearances, to_anything, [foot.link for foot in robot.feet])[result.planted]
+    hand_gaps = _of_links(clearances, clearances.meshes, robot.hand_links)[result.hand_contact]
+
+    keypoints = robot.linkage.locate(robot.sites(result.keypoint_names), result.qpos)
+    soles = [robot.linkage.locate(Sites.join([*foot]), result.qpos) for foot in robot.feet]
+    toes = keypoints[:, [result.keypoint_names.index(name) for name in ("left_toe", "right_toe")], :2]
+    stance = result.planted[1:] & result.planted[:-1]
+    toe_speed = (np.linalg.norm(np.diff(toes, axis=0), axis=2) * fps * stance).max(axis=1)[stance.any(axis=1)]
+    return Metrics(
+        penetration_mm=1e3 * float(depth.max()),
+        penetration_share=float((depth > 1e-3).mean()),
+        stance_drift_mm=1e3 * float(max(map(_drift, soles, result.planted.T))),
+        stance_hover_mm=1e3 * float(hover.max()) if hover.size else None,
+        hand_contact_kept=_mean(hand_gaps < _TOUCH),
+        hand_gap_mm=_mean(1e3 * hand_gaps),
+        limit_excess_rad=float(np.maximum(joints - robot.upper, robot.lower - joints).max(initial=0)),
+        joint_speed_share=float((np.abs(np.diff(joints, axis=0)) * fps / robot.speed_limits).max()),
+        joint_accel_rms=_acceleration(joints, fps),
+        base_accel_rms=_acceleration(result.qpos[:, :3], fps),
+        keypoint_error_mm=1e3 * float(np.linalg.norm(keypoints - result.human_keypoints, axis=2).mean()),
+        paper_penetration_duration=float((depth > _PAPER_DEPTH).mean()),
+        paper_penetration_depth_cm=100 * (_mean(depth[depth > _PAPER_DEPTH]) or 0.0),
+        paper_skating_duration=_mean(toe_speed > _PAPER_SPEED),
+        paper_skating_speed_cm_s=100 * (_mean(toe_speed[toe_speed > _PAPER_SPEED]) or 0.0),
+        paper_contact_preservation=_paper_contact(result, keypoints, hand_gaps),
+    )
