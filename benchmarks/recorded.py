@@ -25,8 +25,8 @@ from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import cut_into_patches
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.meshes import load_mesh
-from omni_jax.scene.proximity import Obstacle
-from omni_jax.scene.surface import index_surface
+from omni_jax.scene.tracking import Obstacle
+from omni_jax.scene.indexing import index_surface
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits

@@ -1,6 +1,7 @@
 """The distance between two convex sets of points (Gilbert, Johnson and Keerthi, 1988), for many pairs at once."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -8,7 +9,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from omni_jax.geometry.triangles import nearest_to_origin
-from omni_jax.geometry.vectors import Vec3, argmin, pick, stage
+from omni_jax.geometry.vectors import Vec3, argmin, fold, pick, select, stage
+
+_FLAT = 1e-11
+"""Cubic metres: a smaller tetrahedron is rounding noise."""
 
 Support = Callable[[Vec3], Vec3]
 """For each pair's direction, the point of its set that lies lowest along it."""
@@ -19,31 +23,38 @@ class Gap(NamedTuple):
     """The point of the first set that is nearest to the second."""
     vector: Vec3
     """From the second set's nearest point to `on_first`. Its length is never below the true distance."""
+    at_least: Array
+    """A lower bound on the distance. Above zero, it proves that the sets are apart."""
+    crossing: Array
+    """True proves that the sets overlap. `vector` then has no meaning."""
     simplex: Vec3
     """(3, pairs): the points of the first set that span `on_first`. They make a good start for the next search."""
 
 
 def gap(first: Support, second: Support, simplex_first: Vec3, simplex_second: Vec3, steps: int) -> Gap:
-    """Improve a simplex of three point pairs `steps` times. Overlapping sets give a short vector of no meaning."""
+    """Improve a simplex of three point pairs `steps` times."""
     corner = jnp.arange(3)[:, None]
 
-    def step(_: int, state: tuple[Vec3, Vec3, Vec3, Vec3]) -> tuple[Vec3, Vec3, Vec3, Vec3]:
-        points, differences, _, vector = state
-        new_point = stage(first(vector))
-        new_difference = stage(new_point - second(-vector))
+    def step(_: int, state: tuple[Gap, Vec3]) -> tuple[Gap, Vec3]:
+        found, differences = state
+        new_point = stage(first(found.vector))
+        new_difference = stage(new_point - second(-found.vector))
         # Triangle i of the three is the simplex with its corner i replaced by the new point.
-        b, c = stage((differences.map(lambda v: jnp.roll(v, -1, 0)), differences.map(lambda v: jnp.roll(v, -2, 0))))
+        b, c = stage([differences.map(partial(jnp.roll, shift=-by, axis=0)) for by in (1, 2)])
         tried = stage(nearest_to_origin(new_difference[None], b, c))
-        best = stage(argmin(tried.point.dot(tried.point), 0))
+        best = argmin(tried.point.dot(tried.point), 0)
         vector, weight_b, weight_c = stage(pick((tried.point, tried.weight_b, tried.weight_c), best))
-        points, differences = jax.tree.map(
-            lambda old, new: jnp.where(corner == best, new, old), (points, differences), (new_point, new_difference)
-        )
+        volumes = stage(new_difference.dot(b.cross(c)) * jnp.sign(differences[0].dot(b[0].cross(c[0]))))
+        crossing = found.crossing | (fold(jnp.maximum, volumes) < -_FLAT)
+
+        points, differences = stage(select(corner == best, (new_point, new_difference), (found.simplex, differences)))
         weights = jnp.where(corner == (best + 1) % 3, weight_b, weight_c)
         weights = jnp.where(corner == best, 1 - weight_b - weight_c, weights)
-        return points, differences, (points * weights).map(lambda v: v[0] + v[1] + v[2]), vector
+        on_first = (points * stage(weights)).map(partial(fold, jnp.add))
+        return Gap(on_first, vector, found.at_least, crossing, points), differences
 
     differences = stage(simplex_first - simplex_second)
     vector = nearest_to_origin(differences[0], differences[1], differences[2]).point
-    points, _, on_first, vector = jax.lax.fori_loop(0, steps, step, (simplex_first, differences, vector, vector))
-    return Gap(on_first, vector, points)
+    start = Gap(vector, vector, vector.x, jnp.zeros(vector.x.shape, bool), simplex_first)
+    found, _ = jax.lax.fori_loop(0, steps, step, (start, differences))
+    return stage(found._replace(at_least=found.vector.unit().dot(first(found.vector) - second(-found.vector))))

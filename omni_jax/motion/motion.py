@@ -38,6 +38,14 @@ class Motion:
         """(frames, names, 3)."""
         return self.positions[:, [self.skeleton.keypoints[name] for name in names]]
 
+    def hand_axes(self) -> np.ndarray | None:
+        """(frames, hands, 2, 3): unit vectors along the fingers and toward the thumb, if the skeleton has fingers."""
+        if not self.skeleton.knuckles:
+            return None
+        index, middle, little = np.moveaxis(self.positions[:, np.array(self.skeleton.knuckles)], 2, 0)
+        fingers = _unit(middle - self.keypoints(["left_wrist", "right_wrist"]))
+        return np.stack([fingers, _unit(np.cross(np.cross(fingers, index - little), fingers))], axis=2)
+
     def resampled(self, fps: float) -> "Motion":
         """Frame k is the motion at time k / fps, up to the last frame."""
         count = int((len(self.positions) - 1) * fps / self.fps + 1e-9) + 1
@@ -54,6 +62,10 @@ class Motion:
             turns = Slerp(given, Rotation.from_quat(poses[:, 3:], scalar_first=True))(wanted)
             poses = np.hstack([between(poses[:, :3]), turns.as_quat(scalar_first=True)])
         return replace(self, positions=between(self.positions), fps=fps, object_poses=poses)
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
 
 
 def checked_fps(fps: float, what: str) -> float:
@@ -111,7 +123,7 @@ def _check_body(positions: np.ndarray, skeleton: Skeleton, estimate: float) -> N
 def _up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
     """The axis along which the body stands. A body that lies on the other axis's floor looks the same, so ask."""
     body = positions[:, skeleton.spine[-1]] - positions[:, np.array(skeleton.legs)[:, 2]].mean(axis=1)
-    upright = (body / np.linalg.norm(body, axis=1, keepdims=True)).mean(axis=0)[1:]
+    upright = _unit(body).mean(axis=0)[1:]
     on_floor = np.abs(np.percentile(positions.min(axis=1), 5, axis=0))[1:] < 0.15
     up = int(upright.argmax())
     if upright[up] < 0.3 or (on_floor[1 - up] and not on_floor[up] and upright[1 - up] < 0.3):

@@ -7,8 +7,6 @@ SIDES = ("left", "right")
 _LEG, _ARM = ("hip", "knee", "ankle", "toe"), ("shoulder", "elbow", "wrist")
 KEYPOINTS = ("pelvis", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
 """Every skeleton and every robot has these."""
-KNUCKLES = tuple(f"{side}_knuckle" for side in SIDES)
-"""The base of the middle finger. It is matched where both the skeleton and the robot have it."""
 TRUNK = ("pelvis", "left_hip", "right_hip", "left_shoulder", "right_shoulder")
 
 Joints = tuple[int, ...]
@@ -27,14 +25,15 @@ class Skeleton:
     arms: tuple[Joints, Joints]
     """Shoulder, elbow, wrist."""
     fingers: tuple[range, range] | None = None
-    knuckles: Joints = ()
+    knuckles: tuple[Joints, ...] = ()
+    """The bases of the index, middle and little fingers."""
     fps: float | None = None
     """Only for a layout that belongs to one capture."""
 
     @property
     def keypoints(self) -> dict[str, int]:
         joints = (self.spine[0], *self.legs[0], *self.arms[0], *self.legs[1], *self.arms[1])
-        return dict(zip(KEYPOINTS, joints)) | dict(zip(KNUCKLES, self.knuckles))
+        return dict(zip(KEYPOINTS, joints))
 
     @property
     def bones(self) -> list[tuple[int, int]]:
@@ -43,7 +42,7 @@ class Skeleton:
 
 _SMPL_BODY = (0, 3, 6, 9, 12, 15), ((1, 4, 7, 10), (2, 5, 8, 11)), ((16, 18, 20), (17, 19, 21))
 SMPL = Skeleton("SMPL", 22, *_SMPL_BODY)
-SMPL_H = Skeleton("SMPL-H", 52, *_SMPL_BODY, fingers=(range(22, 37), range(37, 52)), knuckles=(25, 40))
+SMPL_H = Skeleton("SMPL-H", 52, *_SMPL_BODY, (range(22, 37), range(37, 52)), ((22, 25, 28), (37, 40, 43)))
 LAFAN1 = Skeleton("LAFAN1", 22, (0, 9, 10, 11, 12, 13), ((1, 2, 3, 4), (5, 6, 7, 8)), ((15, 16, 17), (19, 20, 21)))
 INTERMIMIC = Skeleton(
     "InterMimic",
@@ -52,7 +51,7 @@ INTERMIMIC = Skeleton(
     legs=((1, 2, 3, 4), (5, 6, 7, 8)),
     arms=((15, 16, 17), (34, 35, 36)),
     fingers=(range(18, 33), range(37, 52)),
-    knuckles=(21, 40),
+    knuckles=((18, 21, 24), (37, 40, 43)),
 )
 CLIMBING = Skeleton(
     "OmniRetarget climbing capture",
@@ -61,7 +60,7 @@ CLIMBING = Skeleton(
     legs=((43, 44, 45, 46), (47, 48, 49, 50)),
     arms=((6, 7, 8), (25, 26, 27)),
     fingers=(range(9, 24), range(28, 43)),
-    knuckles=(15, 34),
+    knuckles=((12, 15, 21), (31, 34, 40)),
     fps=120.0,
 )
 SKELETONS = (SMPL, LAFAN1, INTERMIMIC, SMPL_H, CLIMBING)

@@ -8,6 +8,7 @@ import numpy as np
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion, UpAxis, checked_fps
 from omni_jax.motion.readers import load_motion
+from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.problem.build import build_problem
 from omni_jax.problem.phases import find_phases
@@ -54,7 +55,7 @@ def retarget(
         raise InputError("an object mesh was given, but the motion has no object poses; a fixed mesh is --terrain")
 
     phases = find_phases(motion, scene)
-    scaled = scale_to_robot(motion, scene, phases, robot)
+    scaled = scale_to_robot(motion, scene, phases, robot.height)
     problem = build_problem(motion, scene, robot, phases, scaled, weights or Weights())
     use_compile_cache()
     solution = solve(padded(problem))
@@ -70,7 +71,7 @@ def retarget(
         scene=scene,
         scale=scaled.scale,
         ground_height=scaled.ground,
-        keypoint_names=scaled.names,
+        keypoint_names=KEYPOINTS,
         human_keypoints=scaled.keypoints,
         planted=phases.planted,
         hand_contact=phases.on_object | phases.on_terrain,

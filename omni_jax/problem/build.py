@@ -6,7 +6,7 @@ import numpy as np
 
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
 from omni_jax.motion.motion import Motion
-from omni_jax.motion.skeletons import TRUNK
+from omni_jax.motion.skeletons import KEYPOINTS, TRUNK
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import Phases
 from omni_jax.problem.problem import Problem
@@ -15,9 +15,10 @@ from omni_jax.problem.scene_points import ground_points, object_points, terrain_
 from omni_jax.problem.start import first_guess
 from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.proximity import Obstacle
+from omni_jax.scene.tracking import Obstacle
 from omni_jax.scene.scene import Scene
-from omni_jax.scene.surface import index_surface
+from omni_jax.scene.indexing import index_surface
+from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
 from omni_jax.terms.non_penetration import non_penetration
@@ -30,7 +31,7 @@ from omni_jax.terms.touch import touch
 
 def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights) -> Problem:
     """The problem's world is the robot's, with `scaled.origin` moved to zero."""
-    names, fps, scale = scaled.names, motion.fps, scaled.scale
+    names, fps, scale = KEYPOINTS, motion.fps, scaled.scale
     sites, keypoints = robot.sites(names), scaled.keypoints - scaled.origin
     trunk = keypoints[:, [names.index(name) for name in TRUNK]]
     start = first_guess(trunk, robot.linkage, robot.sites(TRUNK), robot.rest_pose)
@@ -60,6 +61,8 @@ def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, sc
         laplacian, shifts = mesh_laplacian(around, scale * points), (1 - scale) * points
         terms.append(interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction))
 
+    if (hand_axes := motion.hand_axes()) is not None:
+        terms.append(hand_orientation(robot.hands, hand_axes, weights.hand_orientation))
     terms += [
         *velocity(fps, weights.velocity, weights.velocity, weights.velocity),
         *acceleration(fps, weights.acceleration, weights.base_acceleration, weights.acceleration),

@@ -10,7 +10,7 @@ from omni_jax.pytrees import AnyArray, pytree
 from omni_jax.robot.kinematics import Trajectory
 from omni_jax.robot.patches import Patches
 from omni_jax.robot.tree import Tree
-from omni_jax.scene.proximity import Obstacle
+from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.term import AnyTerm, Term
 
 

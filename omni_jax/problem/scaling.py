@@ -6,8 +6,8 @@ import numpy as np
 
 from omni_jax.geometry.poses import as_matrices
 from omni_jax.motion.motion import Motion
+from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.problem.phases import Phases
-from omni_jax.robot.robot import Robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene
 
@@ -17,8 +17,6 @@ class Scaled:
     """The robot's world is the source's, scaled about its origin."""
 
     scale: float
-    names: tuple[str, ...]
-    """The keypoints that the human and the robot both have."""
     keypoints: np.ndarray
     """(frames, keypoints, 3), with the planted toes brought down onto their support."""
     object_poses: np.ndarray | None
@@ -42,15 +40,14 @@ def _object_path(mesh: Mesh, poses: np.ndarray, scale: float, ground: float) -> 
     return np.hstack([poses[:, :3] + shift, poses[:, 3:]])
 
 
-def scale_to_robot(motion: Motion, scene: Scene, phases: Phases, robot: Robot) -> Scaled:
-    names = tuple(name for name in motion.skeleton.keypoints if name in robot.keypoints)
-    scale = robot.height / motion.height
+def scale_to_robot(motion: Motion, scene: Scene, phases: Phases, robot_height: float) -> Scaled:
+    scale = robot_height / motion.height
     ground = scale * phases.ground if scene.terrain is not None else 0.0
-    keypoints = scale * motion.keypoints(names)
+    keypoints = scale * motion.keypoints(KEYPOINTS)
     keypoints[..., 2] += ground - scale * (phases.ground + phases.lift[:, None])
     poses = None
     if scene.object is not None and motion.object_poses is not None:
         poses = _object_path(scene.object, motion.object_poses, scale, phases.ground)
         poses[:, 2] += ground
     middle = (keypoints.min(axis=(0, 1)) + keypoints.max(axis=(0, 1))) / 2
-    return Scaled(scale, names, keypoints, poses, ground, np.r_[middle[:2], ground])
+    return Scaled(scale, keypoints, poses, ground, np.r_[middle[:2], ground])

@@ -22,6 +22,8 @@ class Weights:
     """On each joint's distance from the robot's rest pose."""
     touch: float = 500.0
     """On the gap between a hand and what the human's hand touches."""
+    hand_orientation: float = 0.1
+    """On the difference between the directions of a hand's fingers and thumb and the human's."""
     level_sole: float = 0.5
     """On the sideways tilt of a planted foot."""
 

@@ -5,7 +5,7 @@ a fixed place however the contact moves. Together a link's patches are its hulls
 """
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +14,14 @@ from jaxtyping import Float
 from omni_jax.pytrees import AnyArray, pytree, static
 
 import os
-PATCH_VERTICES = int(os.environ.get("V",64))
+VERTICES = int(os.environ.get("V",64))
 PACK = 4
 """Patches come in packs that share a link, so that summing over a link's contacts starts with a plain reduction."""
-_LONGEST = float(os.environ.get("L",0.08))
-_WIDEST = float(os.environ.get("W",0.08))
-"""Metres between the face centres of one patch."""
+_WIDEST = float(os.environ.get("W",0.1))
+"""Metres: the longest edge of a patch, and the widest spread of its faces."""
+_ABSENT = -100.0
+"""The radius of a patch that only fills a pack: it is then far from everything."""
+_FACES, _WALLS, _BACK = 39, 8, 0.015
 
 
 class Shape(NamedTuple):
@@ -34,15 +36,27 @@ class Shape(NamedTuple):
 
 @pytree
 class Patches:
+    """All is in the links' frames."""
+
     links: tuple[int, ...] = static()
     """Each pack's link."""
-    vertices: Float[AnyArray, "3 PACK packs PATCH_VERTICES"]
-    """In the link's frame. A patch with fewer repeats some."""
+    vertices: Float[AnyArray, "3 PACK packs VERTICES"]
+    """A patch with fewer repeats some."""
     radii: Float[AnyArray, "PACK packs"]
     inward: Float[AnyArray, "3 PACK packs"]
     """The mean direction from the patch into its shape; zero for a whole sphere or capsule."""
+    planes: Float[AnyArray, "4 PACK packs planes"]
+    """Outward normals and offsets that roughly enclose the layer just under the patch."""
     reach: Float[AnyArray, " packs"]
     """The distance from the link's origin to the pack's furthest vertex."""
+
+
+class _Patch(NamedTuple):
+    vertices: np.ndarray
+    radius: float
+    outward: np.ndarray
+    """The normals of its largest faces."""
+    mean_outward: np.ndarray
 
 
 def _without_slivers(shape: Shape) -> Shape:
@@ -50,52 +64,78 @@ def _without_slivers(shape: Shape) -> Shape:
     vertices, faces, done = shape.vertices, shape.faces, []
     while len(faces):
         lengths = np.square(vertices[faces] - vertices[faces[:, [1, 2, 0]]]).sum(axis=2)
-        long = lengths.max(axis=1) > _LONGEST**2
+        long = lengths.max(axis=1) > _WIDEST**2
         done.append(faces[~long])
         a, b, c = np.take_along_axis(faces[long], (lengths[long].argmax(axis=1)[:, None] + [0, 1, 2]) % 3, axis=1).T
-        _, first, middle = np.unique(np.minimum(a, b) * len(vertices) + np.maximum(a, b), True, True)
+        edges = np.minimum(a, b) * len(vertices) + np.maximum(a, b)
+        _, first, middle = np.unique(edges, return_index=True, return_inverse=True)
         middle += len(vertices)
         vertices = np.vstack([vertices, (vertices[a[first]] + vertices[b[first]]) / 2])
         faces = np.hstack([[a, middle, c], [middle, b, c]]).T
     return shape._replace(vertices=vertices, faces=np.vstack(done))
 
 
-def _split(shape: Shape) -> list[tuple[np.ndarray, np.ndarray]]:
-    """Halve the faces along their widest direction until each group is small: its vertices and inward direction."""
+def _repeated(rows: np.ndarray, count: int) -> np.ndarray:
+    return rows.take(np.arange(count), axis=0, mode="wrap")
+
+
+def _split(shape: Shape) -> Iterator[_Patch]:
+    """Halve the faces along their widest direction until each group is small."""
     if not len(shape.faces):
-        return [(shape.vertices, np.zeros(3))]
+        yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3))
+        return
     shape = _without_slivers(shape)
     a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
-    centres, inward = (a + b + c) / 3, np.cross(b - a, c - a)
-    inward *= np.sign((inward * (centres.mean(axis=0) - centres)).sum(axis=1, keepdims=True))
-    groups, waiting = [], [np.arange(len(centres))]
+    centres, outward = (a + b + c) / 3, np.cross(b - a, c - a)
+    outward *= np.sign((outward * (centres - centres.mean(axis=0))).sum(axis=1, keepdims=True))
+    waiting = [np.square(outward).sum(axis=1).argsort()[::-1]]  # largest first, and the splits keep that order
     while waiting:
         faces = waiting.pop()
-        used = np.flatnonzero(np.bincount(shape.faces[faces].ravel()))
-        width = np.ptp(centres[faces], axis=0)
-        along = centres[faces, width.argmax()]
-        if width.max() > _WIDEST:
-            low = along < along.min() + width.max() / 2
-            waiting += [faces[low], faces[~low]]
-        elif len(used) > PATCH_VERTICES or len(faces) == len(centres):
-            pieces = max(2, round(len(used) / (0.7 * PATCH_VERTICES)))  # a cut's vertices count on both sides
-            waiting += np.split(faces[along.argsort()], [len(faces) * (pieces // 2) // pieces])
+        used, own = np.bincount(shape.faces[faces].ravel()).nonzero()[0], centres[faces]
+        least, most = own.min(axis=0), own.max(axis=0)
+        axis = (most - least).argmax()
+        if most[axis] - least[axis] > _WIDEST or len(faces) == len(centres):
+            low = own[:, axis] < (least[axis] + most[axis]) / 2
+        elif len(used) > VERTICES:
+            pieces = max(2, round(len(used) / (0.7 * VERTICES)))  # a cut's vertices count on both sides
+            low = own[:, axis].argsort().argsort() < len(faces) * (pieces // 2) // pieces
         else:
-            direction = inward[faces].sum(axis=0)
-            groups.append((shape.vertices[used], direction / (np.linalg.norm(direction) + 1e-20)))
-    return groups
+            vertices = shape.vertices[_repeated(used, VERTICES)]
+            yield _Patch(vertices, 0.0, outward[_repeated(faces, _FACES)], outward[faces].sum(axis=0))
+            continue
+        waiting += [faces[low], faces[~low]]
+
+
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)
+
+
+def _planes(vertices: np.ndarray, outward: np.ndarray, inward: np.ndarray) -> np.ndarray:
+    """(patches, planes, 4): the faces, a ring of walls around them, and a back."""
+    side = _unit(np.cross(inward, np.eye(3)[np.abs(inward).argmin(axis=1)]))
+    angles = np.linspace(0, 2 * np.pi, _WALLS, endpoint=False)[:, None]
+    walls = side[:, None] * np.cos(angles) + np.cross(inward, side)[:, None] * np.sin(angles)
+    normals = np.concatenate([_unit(outward), walls, inward[:, None]], axis=1)
+    offsets = (vertices @ normals.swapaxes(1, 2)).max(axis=1)
+    offsets[:, -1] += _BACK
+    return np.concatenate([normals, offsets[..., None]], axis=2)
 
 
 def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
-    by_link = defaultdict(list)
+    by_link: dict[int, list[_Patch]] = defaultdict(list)
     for shape in shapes:
-        for points, inward in _split(shape):
-            by_link[shape.link].append((points[np.arange(PATCH_VERTICES) % len(points)], shape.radius, inward))
+        by_link[shape.link] += _split(shape)
     links, patches = [], []
     for link, own in sorted(by_link.items()):
         packs = -(-len(own) // PACK)
         links += [link] * packs
-        patches += [own[i % len(own)] for i in range(packs * PACK)]
-    vertices, radii, inward = (np.reshape(column, (len(links), PACK, -1)) for column in zip(*patches))
-    vertices = vertices.reshape(len(links), PACK, PATCH_VERTICES, 3).transpose(3, 1, 0, 2)
-    return Patches(tuple(links), vertices, radii[..., 0].T, inward.T, np.linalg.norm(vertices, axis=0).max(axis=(0, 2)))
+        patches += own + [own[0]._replace(radius=_ABSENT)] * (packs * PACK - len(own))
+    vertices, radii, outward, mean_outward = map(np.array, zip(*patches))
+    inward = -_unit(mean_outward)
+
+    def packed(array: np.ndarray) -> np.ndarray:
+        return np.moveaxis(array.reshape(len(links), PACK, *array.shape[1:]).swapaxes(0, 1), -1, 0)
+
+    reach = np.linalg.norm(vertices, axis=2).reshape(len(links), -1).max(axis=1)
+    planes = packed(_planes(vertices, outward, inward))
+    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, reach)

@@ -11,7 +11,7 @@ import mujoco
 import numpy as np
 
 from omni_jax.errors import InputError, reading
-from omni_jax.motion.skeletons import KEYPOINTS, KNUCKLES, SIDES
+from omni_jax.motion.skeletons import KEYPOINTS, SIDES
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import Patches, cut_into_patches
 from omni_jax.robot.standalone import standalone_mjcf
@@ -32,6 +32,12 @@ class Foot(NamedTuple):
         return self.toe.links[0]
 
 
+class Hand(NamedTuple):
+    link: int
+    axes: np.ndarray
+    """(2, 3) in the link's frame: along the fingers and toward the thumb. Zero for a hand with no such shape."""
+
+
 @dataclass(frozen=True, eq=False)
 class Robot:
     """Arrays have one entry for each joint, in radians or metres. Pairs are left, then right."""
@@ -43,7 +49,7 @@ class Robot:
     height: float
     keypoints: dict[str, Sites]
     feet: tuple[Foot, ...]
-    hand_links: tuple[int, ...]
+    hands: tuple[Hand, ...]
     joint_names: tuple[str, ...]
     lower: np.ndarray
     upper: np.ndarray
@@ -59,6 +65,10 @@ class Robot:
     def mjcf(self) -> str:
         """The model as text that needs no other file."""
         return standalone_mjcf(self.linkage.model)
+
+    @property
+    def hand_links(self) -> tuple[int, ...]:
+        return tuple(hand.link for hand in self.hands)
 
     def sites(self, names: tuple[str, ...]) -> Sites:
         return Sites.join([self.keypoints[name] for name in names])
@@ -103,8 +113,13 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         entry = _table(_table(fields["feet"], "[feet]", SIDES)[side], f"[feet.{side}]", ("body", "toe", "heel"))
         return Foot(*(linkage.sites(entry["body"], np.reshape(entry[end], (2, 3))) for end in ("toe", "heel")))
 
-    keypoints = _table(fields["keypoints"], "[keypoints]", KEYPOINTS, KNUCKLES)
-    hands = _table(fields["hands"], "[hands]", SIDES)
+    def hand(side: str) -> Hand:
+        entry = _table(_table(fields["hands"], "[hands]", SIDES)[side], f"[hands.{side}]", ("body",), ("fingers", "thumb"))
+        ends = linkage.sites(entry["body"], [[0, 0, 0], *(entry.get(key, [0, 0, 0]) for key in ("fingers", "thumb"))])
+        axes = np.asarray(ends.offsets[1:] - ends.offsets[0])
+        return Hand(ends.links[0], axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(min=1e-9))
+
+    keypoints = _table(fields["keypoints"], "[keypoints]", KEYPOINTS)
     robot = Robot(
         name=name,
         description=description,
@@ -112,7 +127,7 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         height=float(fields["height"]),
         keypoints={key: keypoint(key, entry) for key, entry in keypoints.items()},
         feet=tuple(map(foot, SIDES)),
-        hand_links=tuple(linkage.sites(hands[side], [0, 0, 0]).links[0] for side in SIDES),
+        hands=tuple(map(hand, SIDES)),
         joint_names=names,
         lower=lower,
         upper=upper,

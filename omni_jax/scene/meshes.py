@@ -52,7 +52,7 @@ class Mesh:
     @cached_property
     def parts(self) -> np.ndarray:
         """For each face, the number of its closed part, from 1 up. All faces of open parts have 0."""
-        first, second, _ = _shared_edges(self.faces)
+        first, second = (sides // 3 for sides in twin_edges(self.faces))
         part = _components(first, second, len(self.faces))
         closed = 2 * np.bincount(part[first], minlength=part.max() + 1) == 3 * np.bincount(part)
         return (np.cumsum(closed) * closed)[part]
@@ -85,15 +85,14 @@ def clean_mesh(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
     return _outward(Mesh(corners[first, :3], faces.reshape(-1, 3)))
 
 
-def _shared_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The pairs of faces at edges that have exactly two, and whether the two wind against each other."""
+def twin_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The two sides of each edge that has exactly two faces. Side `3 f + i` runs from corner i of face f to the next."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     key = np.minimum(start, end) * (faces.max() + 1) + np.maximum(start, end)
     order = key.argsort()
     same = np.r_[False, np.diff(key[order]) == 0, False]
     at = np.flatnonzero(same[1:-1] & ~same[:-2] & ~same[2:])
-    first, second = order[at], order[at + 1]
-    return first // 3, second // 3, start[first] == start[second]
+    return order[at], order[at + 1]
 
 
 def _components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray:
@@ -103,7 +102,8 @@ def _components(first: np.ndarray, second: np.ndarray, count: int) -> np.ndarray
 def _outward(mesh: Mesh) -> Mesh:
     """Wind each connected part one way: out of the volume it wraps, or upward if it is an open sheet."""
     count = len(mesh.faces)
-    first, second, clash = _shared_edges(mesh.faces)
+    first, second = twin_edges(mesh.faces)
+    first, second, clash = first // 3, second // 3, mesh.faces.flat[first] == mesh.faces.flat[second]
     # Node i is face i as given, and node count + i is its flip. Each way to wind a part is one component.
     label = _components(np.r_[first, first + count], np.r_[second + count * clash, second + count * ~clash], 2 * count)
     part = np.unique(np.minimum(label[:count], label[count:]), return_inverse=True)[1]

@@ -20,7 +20,7 @@ class Samples(NamedTuple):
         return Samples(self.points[chosen], self.faces[chosen])
 
 
-def _spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For `counts[i]` items of each owner i: each item's owner, and its place between 0 and 1."""
     owner = np.repeat(np.arange(len(counts)), counts)
     return owner, (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 0.5) / counts[owner]
@@ -35,8 +35,8 @@ def cover(mesh: Mesh, spacing: float) -> Samples:
     corners = (lengths.argmax(axis=1)[:, None] + np.arange(3)) % 3
     a, b, apex = np.take_along_axis(mesh.triangles, corners[..., None], axis=1).transpose(1, 0, 2)
     base = lengths.max(axis=1)
-    face, height = _spread(np.ceil(np.maximum(2 * mesh.areas / base, base / 4) / spacing).astype(int))
-    row, along = _spread(np.ceil(base[face] * (1 - height) / spacing).astype(int))
+    face, height = spread(np.ceil(np.maximum(2 * mesh.areas / base, base / 4) / spacing).astype(int))
+    row, along = spread(np.ceil(base[face] * (1 - height) / spacing).astype(int))
     face, height, along = face[row], height[row, None], along[:, None]
     return Samples((a[face] + along * (b - a)[face]) * (1 - height) + apex[face] * height, face)
 

@@ -1,6 +1,6 @@
 """No part of the robot is inside the ground, the terrain or the object."""
 
-from omni_jax.scene.proximity import Contacts
+from omni_jax.scene.contacts import Contacts
 from omni_jax.terms.term import Constraint, ContactTerm, Proximity
 
 TOLERANCE = 1e-3

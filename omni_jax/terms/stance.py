@@ -5,7 +5,7 @@ from jax import Array
 
 from omni_jax.robot.robot import Foot
 from omni_jax.robot.tree import Sites
-from omni_jax.scene.proximity import Contacts
+from omni_jax.scene.contacts import Contacts
 from omni_jax.terms import non_penetration
 from omni_jax.terms.term import Constraint, ContactTerm, Cost, Frame, Proximity, Term
 

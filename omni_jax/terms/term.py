@@ -16,7 +16,7 @@ from jaxtyping import Float
 from omni_jax.geometry.vectors import argmin, pick, stage
 from omni_jax.pytrees import AnyArray, pytree, static
 from omni_jax.robot.tree import BASE, Sites
-from omni_jax.scene.proximity import Contacts
+from omni_jax.scene.contacts import Contacts
 
 Rows = AnyArray | float
 """One number for all of a term's values, or one for each."""

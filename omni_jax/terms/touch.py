@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.ndimage import distance_transform_edt
 
-from omni_jax.scene.proximity import Contacts
+from omni_jax.scene.contacts import Contacts
 from omni_jax.terms.term import ContactTerm, Cost, Proximity
 
 _FADE = 0.04

@@ -1,0 +1,126 @@
+"""Turn a mesh into the tables of a `Surface`."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy.ndimage import distance_transform_edt, maximum_filter
+from scipy.spatial import KDTree
+
+from omni_jax.errors import InputError
+from omni_jax.scene.meshes import Mesh, twin_edges
+from omni_jax.scene.samples import exposed_cover, spread
+from omni_jax.scene.surface import CANDIDATES, PEAKS, Surface
+
+_COARSEST = 0.04
+"""Metres between the grid's nodes, at most, where memory allows."""
+_MOST_NODES = 2**24
+_NO_FACE = [1e3] * 9 + [0]
+"""Fills a short list: a face of no area, far from everything."""
+_PEAK_SPACING, _REGION = 0.007, 0.03
+_RIDGE = 0.25
+"""Radians by which the surface must fall away at an edge."""
+_LARGE_FACE = 0.01
+"""Square metres: larger than any patch of a robot."""
+
+
+def _padded(array: np.ndarray, least: int, dtype: type) -> np.ndarray:
+    size = least
+    while size < len(array):
+        size *= 4
+    padded: np.ndarray = np.zeros((size, *array.shape[1:]), dtype)
+    padded[: len(array)] = array
+    return padded
+
+
+def _face_lists(node: np.ndarray, rank: np.ndarray, faces: np.ndarray, filler: int) -> tuple[np.ndarray, np.ndarray]:
+    """From (node, rank in 0..255, face) triples: the nodes that occur, and each one's best-ranked distinct faces."""
+    # Plain sorts of packed keys: first keep a face's best rank at each node, then order a node's faces.
+    key = np.sort((node << 28 | faces << 8 | rank).ravel())
+    key = key[np.r_[True, np.diff(key >> 8) != 0]]
+    key = np.sort(key >> 28 << 28 | (key & 0xFF) << 20 | key >> 8 & 0xFFFFF)
+    starts = np.flatnonzero(np.r_[True, np.diff(key >> 28) != 0])
+    slot = starts[:, None] + np.arange(CANDIDATES)
+    listed = slot < np.r_[starts[1:], len(key)][:, None]
+    return key[starts] >> 28, np.where(listed, key.take(slot, mode="clip") & 0xFFFFF, filler)
+
+
+def _may_be_solid(flux: Callable[[int], np.ndarray], on_ground: bool) -> np.ndarray:
+    """Count the surface that rays cross on their way to each node. Fins cancel out, and a hole fools one ray of six.
+
+    `flux(axis)` is the surface around each node as seen along an axis, in cell faces. Terrain is seen from above only.
+    """
+    if on_ground:
+        return np.cumsum(flux(2)[..., ::-1], axis=2)[..., ::-1] > 0.25
+    entered = [(np.cumsum(-each, axis), each, axis) for axis, each in enumerate(map(flux, range(3)))]
+    votes = sum((ahead > 0.25) * 1 + (ahead + each + each.sum(axis, keepdims=True) > 0.25) for ahead, each, axis in entered)
+    return np.greater_equal(votes, 5)
+
+
+def _peaks(mesh: Mesh) -> np.ndarray:
+    """Points along the ridges and the open edges: at most one, on the sharpest edge, in each small cube."""
+    start, end = mesh.triangles.reshape(-1, 3), np.roll(mesh.triangles, -1, axis=1).reshape(-1, 3)
+    first, second = twin_edges(mesh.faces)
+    a, b = mesh.normals[first // 3], mesh.normals[second // 3]
+    bend = np.full(len(start), np.pi)
+    bend[first] = np.arctan2((np.cross(a, b) * (end - start)[first]).sum(axis=1), (a * b).sum(axis=1) * np.linalg.norm((end - start)[first], axis=1))
+    bend[second] = 0
+    bend[bend < -2.5] = np.pi  # a fold is a fin, whichever way it turns
+    ridges = np.argsort(-bend)[: max(1, np.count_nonzero(bend > _RIDGE))]
+    start, along = start[ridges], (end - start)[ridges]
+    edge, share = spread(np.ceil(np.linalg.norm(along, axis=1) / _PEAK_SPACING).astype(int))
+    points = np.vstack([start, start + along, start[edge] + share[:, None] * along[edge]])
+    return points[np.unique(np.floor(points / _PEAK_SPACING).astype(np.int32).view("V12"), return_index=True)[1]]
+
+
+def _peak_table(mesh: Mesh, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Group `places` into regions. Returns each region's nearest peaks, and each place's region."""
+    cubes = np.ascontiguousarray(np.floor(places / _REGION), np.int32)
+    _, first, region = np.unique(cubes.view("V12").ravel(), return_index=True, return_inverse=True)
+    peaks = _peaks(mesh)
+    nearest = KDTree(peaks).query((cubes[first] + 0.5) * _REGION, k=PEAKS)[1]
+    return peaks.take(nearest, axis=0, mode="clip").swapaxes(1, 2), region
+
+
+def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
+    """List at each node the faces that touch its eight cells. Other nodes borrow the nearest such list."""
+    spacing = min(_COARSEST, 1.2 * np.sqrt(mesh.areas.mean()))  # the cells around a node then hold about ten faces
+    points, faces = exposed_cover(mesh, 0.7 * spacing, on_ground)
+    if not len(points):
+        raise InputError("no part of the terrain is above the ground; leave it out")
+    low, size = points.min(axis=0), np.ptp(points, axis=0)
+    while np.prod(size / spacing + 8) > _MOST_NODES:
+        spacing *= 1.2
+    corner, nodes = low - 3.3 * spacing, (size / spacing + 8).astype(int)  # .3 keeps flat sides off the nodes
+
+    cell, within = np.divmod(((points - corner) / spacing).astype(np.float32), 1)
+    around, strides = np.indices((2, 2, 2)).reshape(3, 8), [nodes[1] * nodes[2], nodes[2], 1]
+    node = (cell.astype(int) @ strides)[:, None] + strides @ around
+    x, y, z = (np.abs(within[:, axis, None] - around[axis].astype(np.float32)) for axis in range(3))
+    listed, lists = _face_lists(node, (85 * (x * x + y * y + z * z)).astype(int), faces[:, None], len(mesh.faces))
+    list_of_node = np.full(nodes, -1, np.int32)
+    list_of_node.flat[listed] = np.arange(len(listed))
+    nearest_listed = distance_transform_edt(list_of_node < 0, return_distances=False, return_indices=True)
+
+    share = (1 - x) * (1 - y) * (1 - z) / (spacing**2 * np.bincount(faces)[faces, None])
+
+    def flux(axis: int) -> np.ndarray:
+        return np.bincount(node.ravel(), (share * mesh.area_vectors[faces, axis, None]).ravel(), nodes.prod()).reshape(nodes)
+
+    solid = _may_be_solid(flux, on_ground)
+    solid |= maximum_filter(solid, 3) & (list_of_node >= 0)
+    triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
+    has_peaks = np.median(mesh.areas) < _LARGE_FACE
+    places = corner + spacing * np.column_stack(np.unravel_index(listed if has_peaks else listed[:1], nodes))
+    peaks, regions = _peak_table(mesh, places)
+    return Surface(
+        triangles=_padded(triangles, 2**15, np.float32),
+        lists=_padded(lists, 2**16, np.int32),
+        cells=_padded((2 * list_of_node[tuple(nearest_listed)] + solid).ravel(), 2**20, np.int32),
+        peaks=_padded(peaks, 2**12, np.float32),
+        region_of_list=_padded(np.resize(regions, len(lists)), 2**16, np.int32),
+        has_peaks=has_peaks,
+        nodes=nodes,
+        corner=corner,
+        spacing=np.asarray(spacing),
+        core=mesh.centre - [0, 0, 1e4 * on_ground],
+    )

@@ -1,0 +1,118 @@
+"""Find where patches are nearest to a mesh, for a flat list of patches in their poses.
+
+The search is local, and starts from the last contact. The work is in the links' frames.
+"""
+
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from omni_jax.geometry.convex import gap
+from omni_jax.geometry.vectors import Pose, Vec3, argmin, pick, select, stage
+from omni_jax.scene.surface import Surface, nearest, peaks_near
+
+_LIFT, _DEEPEST = 0.004, 0.02
+"""Overlapping shapes have no nearest points, so a patch is first moved clear: by its depth, up to the second of these,
+and by the first on top of that. In metres."""
+_SETTLED = 1e-4
+"""A search that changes a distance by less than this many metres is the last."""
+_PINCHED = 0.05
+"""An underside less than this many metres above the ground leaves a link no room to pass below it."""
+
+
+class Placed(NamedTuple):
+    """Patches, and where they and the mesh are. Arrays are (list,) or (list, VERTICES)."""
+
+    vertices: Vec3
+    inward: Vec3
+    world_from_link: Pose
+    world_from_mesh: Pose
+
+    def mesh_from_link(self) -> Pose:
+        link, mesh = self.world_from_link, self.world_from_mesh
+        return stage(Pose(*map(mesh.unrotate, (link.x_axis, link.y_axis, link.z_axis)), mesh.unapply(link.origin)))
+
+
+class Witness(NamedTuple):
+    """A contact, in a form that stays valid to first order while the link moves."""
+
+    on_link: Vec3
+    """In the link's frame."""
+    normal: Vec3
+    """In the world."""
+    offset: Array
+    """The touching plane is `normal · x = offset`."""
+    simplex: tuple[Vec3, ...]
+    """Three vertices around `on_link`."""
+
+    def distance(self, world_from_link: Pose) -> Array:
+        return self.normal.dot(world_from_link.apply(self.on_link)) - self.offset
+
+
+def _column(values: Vec3, index: Array) -> Vec3:
+    return stage(values.map(lambda part: jnp.take_along_axis(part, index[:, None], 1, mode="promise_in_bounds")[:, 0]))
+
+
+def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Array]:
+    """Returns better contacts, and whether each has settled.
+
+    A patch touches a face with a vertex, or it touches an edge or a corner with any part of itself. The first case is
+    one distance query. For the second, the patch is lifted clear and measured against the triangle nearest to it.
+    """
+    world_from_link, mesh_from_link = placed.world_from_link, placed.mesh_from_link()
+    normal, expected = stage((world_from_link.unrotate(old.normal), old.distance(world_from_link)))
+
+    def lowest(direction: Vec3) -> Vec3:
+        return _column(placed.vertices, argmin(placed.vertices.dot(direction[:, None]), 1))
+
+    vertex, lift = lowest(normal), stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
+    queries = stage((mesh_from_link.apply(old.on_link + lift), mesh_from_link.apply(vertex)))
+    hits = nearest(surface, stage(jax.tree.map(lambda *both: jnp.concatenate(both), *queries)))
+    at_lifted, at_vertex = jax.tree.map(lambda v: v[: len(expected)], hits), jax.tree.map(lambda v: v[len(expected) :], hits)
+
+    corners = stage([mesh_from_link.unapply(corner) - lift for corner in at_lifted.corners])
+    triangle, simplex = (stage(jax.tree.map(lambda *v: jnp.stack(v), *three)) for three in (corners, old.simplex))
+    found = gap(lowest, lambda along: pick(triangle, argmin(triangle.dot(along), 0)), simplex, triangle, steps=4)
+    # If it still crosses, try next time between the triangle's way out and the patch's.
+    facing = mesh_from_link.unrotate(at_lifted.facing)
+    way_out = normal + facing + placed.inward * (2.0 * (placed.inward.dot(facing) > -0.3))
+    direction = stage(select(found.at_least > 0, found.vector, select(found.crossing, way_out, normal)).unit())
+    by_gap = (found.on_first, mesh_from_link.rotate(direction), ~found.crossing * found.vector.norm() - direction.dot(lift))
+
+    buried = at_lifted.distance < 0
+    unlifted = at_lifted.distance - at_lifted.normal.dot(mesh_from_link.rotate(lift))
+    by_vertex = (vertex, at_vertex.normal, at_vertex.distance)
+    by_point = select(buried & (unlifted < at_vertex.distance), (old.on_link, at_lifted.normal, unlifted), by_vertex)
+    use_point = stage(buried | (at_vertex.distance < by_gap[2] + _SETTLED / 2))
+    on_link, normal, distance = stage(select(use_point, by_point, by_gap))
+    point, normal = stage((world_from_link.apply(on_link), placed.world_from_mesh.rotate(normal)))
+
+    tolerance = _SETTLED + 0.1 * jnp.abs(distance)
+    settled = (jnp.abs(distance - expected) < tolerance) & (normal.dot(old.normal) > 0.9)
+    settled &= buried | (found.vector.norm() - found.at_least < 3 * tolerance)
+
+    pinched = (normal.z < -0.7) & (point.z + distance < _PINCHED) & (distance < 0)
+    outward = point - placed.world_from_mesh.apply(Vec3.of(surface.core))
+    normal = stage(select(pinched, Vec3(outward.x, outward.y, jnp.maximum(outward.z, 0)).unit(), normal))
+    return Witness(on_link, normal, normal.dot(point) - distance, tuple(found.simplex[i] for i in range(3))), settled
+
+
+def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witness) -> Witness:
+    """A fresh start for `improve`. On a rough scan the local search can sit on one bump while another pokes in.
+
+    `planes` is (4, list, planes): see `Patches.planes`.
+    """
+    mesh_from_link = placed.mesh_from_link()
+    peaks = peaks_near(surface, stage(mesh_from_link.apply(placed.vertices.map(lambda part: part.mean(axis=1)))))
+    peaks = stage(jax.tree.map(lambda part: part[:, None], mesh_from_link).unapply(peaks))
+    normals, offsets = Vec3.of(planes[:3]), planes[3]
+
+    def over_plane(i: Array, highest: Array) -> Array:
+        normal, offset = jax.tree.map(lambda part: jax.lax.dynamic_slice_in_dim(part, i, 1, 1), (normals, offsets))
+        return jnp.maximum(highest, normal.dot(peaks) - offset)
+
+    heights = jax.lax.fori_loop(0, offsets.shape[1], over_plane, jnp.full_like(peaks.x, -1.0), unroll=8)
+    peak = _column(peaks, argmin(heights, 1))
+    return old._replace(on_link=peak, offset=old.normal.dot(placed.world_from_link.apply(peak)) - _LIFT)
