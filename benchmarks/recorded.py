@@ -27,6 +27,7 @@ from omni_jax.robot.tree import Sites
 from omni_jax.scene.meshes import load_mesh
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.scene.indexing import index_surface
+from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits
@@ -102,7 +103,7 @@ def main(case: Annotated[Path, tyro.conf.Positional], out: Path, solver: Literal
         began = time.perf_counter()
         problem = padded(recorded_problem(recorded, case.resolve().parent.parent))
         prepared = time.perf_counter()
-        solution = jax.device_get(solve(problem))
+        solution = jax.device_get(compiled(solve)(problem))
         seconds.append((time.perf_counter() - began, prepared - began))
 
     qpos = solution.trajectory[: len(recorded["keypoints"])]

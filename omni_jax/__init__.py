@@ -1,0 +1,54 @@
+"""Interaction-preserving retargeting of human motion to robots.
+
+    import omni_jax
+
+    result = omni_jax.retarget("carry.pt", object="box.obj")
+    result.save("carry_g1.npz")
+    print(result.feasible, omni_jax.evaluate(result))
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from omni_jax.errors import InputError as InputError
+    from omni_jax.motion.motion import Motion as Motion
+    from omni_jax.motion.motion import motion_from_joints as motion_from_joints
+    from omni_jax.motion.readers import load_motion as load_motion
+    from omni_jax.pipeline.demo import demo as demo
+    from omni_jax.pipeline.retarget import retarget as retarget
+    from omni_jax.problem.weights import Weights as Weights
+    from omni_jax.results.metrics import Metrics as Metrics
+    from omni_jax.results.metrics import evaluate as evaluate
+    from omni_jax.results.result import Result as Result
+    from omni_jax.results.result import load_result as load_result
+    from omni_jax.robot.robot import Robot as Robot
+    from omni_jax.robot.robot import load_robot as load_robot
+
+_MODULES = {
+    "InputError": "errors",
+    "Metrics": "results.metrics",
+    "Motion": "motion.motion",
+    "Result": "results.result",
+    "Robot": "robot.robot",
+    "Weights": "problem.weights",
+    "demo": "pipeline.demo",
+    "evaluate": "results.metrics",
+    "load_motion": "motion.readers",
+    "load_result": "results.result",
+    "load_robot": "robot.robot",
+    "motion_from_joints": "motion.motion",
+    "retarget": "pipeline.retarget",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that `omni-jax --help` does not wait for JAX and MuJoCo."""
+    if name not in _MODULES:
+        raise AttributeError(f"omni_jax has no attribute {name!r}")
+    return getattr(import_module(f"omni_jax.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -17,6 +17,8 @@ from omni_jax.pytrees import AnyArray, pytree
 
 T = TypeVar("T")
 _SHORT = 16
+_LONGEST_FUSED = 32
+"""XLA splits a longer reduction in two, and stores its whole input first."""
 
 
 @pytree
@@ -121,7 +123,11 @@ def argmin(values: Array, axis: int) -> Array:
     bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.int32)
     ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)  # these integers sort as the floats do
     keys = (ordered & ~index_bits) | jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
-    return stage((fold(jnp.minimum, keys, axis) if count <= _SHORT else keys.min(axis)) & index_bits)
+    if count <= _SHORT:
+        return stage(fold(jnp.minimum, keys, axis) & index_bits)
+    if count % _LONGEST_FUSED == 0:
+        keys = reduce(jnp.minimum, jnp.split(keys, count // _LONGEST_FUSED, axis))
+    return stage(keys.min(axis) & index_bits)
 
 
 def pick(options: T, index: Array) -> T:

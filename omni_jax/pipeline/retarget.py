@@ -19,6 +19,7 @@ from omni_jax.results.result import Check, Result
 from omni_jax.robot.robot import Robot, load_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import load_scene
+from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.term import Constraint
 
@@ -58,7 +59,7 @@ def retarget(
     scaled = scale_to_robot(motion, scene, phases, robot.height)
     problem = build_problem(motion, scene, robot, phases, scaled, weights or Weights())
     use_compile_cache()
-    solution = solve(padded(problem))
+    solution = compiled(solve)(padded(problem))
 
     frames = len(problem.start)
     qpos = np.array(solution.trajectory, float)[:frames]

@@ -13,11 +13,10 @@ from jaxtyping import Float
 
 from omni_jax.pytrees import AnyArray, pytree, static
 
-import os
-VERTICES = int(os.environ.get("V",64))
+VERTICES = 64
 PACK = 4
 """Patches come in packs that share a link, so that summing over a link's contacts starts with a plain reduction."""
-_WIDEST = float(os.environ.get("W",0.1))
+_WIDEST = 0.1
 """Metres: the longest edge of a patch, and the widest spread of its faces."""
 _ABSENT = -100.0
 """The radius of a patch that only fills a pack: it is then far from everything."""
@@ -47,8 +46,8 @@ class Patches:
     """The mean direction from the patch into its shape; zero for a whole sphere or capsule."""
     planes: Float[AnyArray, "4 PACK packs planes"]
     """Outward normals and offsets that roughly enclose the layer just under the patch."""
-    reach: Float[AnyArray, " packs"]
-    """The distance from the link's origin to the pack's furthest vertex."""
+    spheres: Float[AnyArray, "4 packs"]
+    """The centre and radius of a sphere around each pack's vertices."""
 
 
 class _Patch(NamedTuple):
@@ -136,6 +135,8 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
     def packed(array: np.ndarray) -> np.ndarray:
         return np.moveaxis(array.reshape(len(links), PACK, *array.shape[1:]).swapaxes(0, 1), -1, 0)
 
-    reach = np.linalg.norm(vertices, axis=2).reshape(len(links), -1).max(axis=1)
+    in_pack = vertices.reshape(len(links), -1, 3)
+    centres = (in_pack.min(axis=1) + in_pack.max(axis=1)) / 2
+    spheres = np.vstack([centres.T, np.linalg.norm(in_pack - centres[:, None], axis=2).max(axis=1)])
     planes = packed(_planes(vertices, outward, inward))
-    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, reach)
+    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres)

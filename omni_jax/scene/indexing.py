@@ -16,7 +16,7 @@ _COARSEST = 0.04
 _MOST_NODES = 2**24
 _NO_FACE = [1e3] * 9 + [0]
 """Fills a short list: a face of no area, far from everything."""
-_PEAK_SPACING, _REGION = 0.007, 0.03
+_PEAK_SPACING, _HILL_SPACING, _REGION = 0.007, 0.018, 0.03
 _RIDGE = 0.25
 """Radians by which the surface must fall away at an edge."""
 _LARGE_FACE = 0.01
@@ -56,8 +56,14 @@ def _may_be_solid(flux: Callable[[int], np.ndarray], on_ground: bool) -> np.ndar
     return np.greater_equal(votes, 5)
 
 
+def _cubes(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The first point in each occupied cube of a grid, and each point's cube."""
+    x, y, z = np.floor((points - points.min(axis=0) // size * size) / size).astype(np.int64).T
+    return np.unique(x << 42 | y << 21 | z, return_index=True, return_inverse=True)[1:]
+
+
 def _peaks(mesh: Mesh) -> np.ndarray:
-    """Points along the ridges and the open edges: at most one, on the sharpest edge, in each small cube."""
+    """Points close together along ridges and open edges, the sharpest first, and further apart for gentle hills."""
     start, end = mesh.triangles.reshape(-1, 3), np.roll(mesh.triangles, -1, axis=1).reshape(-1, 3)
     first, second = twin_edges(mesh.faces)
     a, b = mesh.normals[first // 3], mesh.normals[second // 3]
@@ -68,16 +74,15 @@ def _peaks(mesh: Mesh) -> np.ndarray:
     ridges = np.argsort(-bend)[: max(1, np.count_nonzero(bend > _RIDGE))]
     start, along = start[ridges], (end - start)[ridges]
     edge, share = spread(np.ceil(np.linalg.norm(along, axis=1) / _PEAK_SPACING).astype(int))
-    points = np.vstack([start, start + along, start[edge] + share[:, None] * along[edge]])
-    return points[np.unique(np.floor(points / _PEAK_SPACING).astype(np.int32).view("V12"), return_index=True)[1]]
+    on_ridges = np.vstack([start, start + along, start[edge] + share[:, None] * along[edge]])
+    return np.vstack([on_ridges[_cubes(on_ridges, _PEAK_SPACING)[0]], mesh.vertices[_cubes(mesh.vertices, _HILL_SPACING)[0]]])
 
 
 def _peak_table(mesh: Mesh, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Group `places` into regions. Returns each region's nearest peaks, and each place's region."""
-    cubes = np.ascontiguousarray(np.floor(places / _REGION), np.int32)
-    _, first, region = np.unique(cubes.view("V12").ravel(), return_index=True, return_inverse=True)
+    first, region = _cubes(places, _REGION)
     peaks = _peaks(mesh)
-    nearest = KDTree(peaks).query((cubes[first] + 0.5) * _REGION, k=PEAKS)[1]
+    nearest = KDTree(peaks).query((np.floor(places[first] / _REGION) + 0.5) * _REGION, k=PEAKS)[1]
     return peaks.take(nearest, axis=0, mode="clip").swapaxes(1, 2), region
 
 

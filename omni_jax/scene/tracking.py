@@ -44,6 +44,19 @@ class Tracker(NamedTuple):
     """(packs, frames): a bound on the path that the pack's points have covered."""
 
 
+class Effort(NamedTuple):
+    """How much one refresh does."""
+
+    frames: Array
+    """Which frames count."""
+    leeway: Array
+    """Metres by which a contact may be overdue."""
+    rounds: Array
+    """How many searches a contact gets while it has not settled."""
+    thorough: Array
+    """Whether the close ones then get one more, from the mesh's deepest peak."""
+
+
 def _room(distance: Array) -> Array:
     """How far a patch can move unwatched. Far distances are approximate, so it is less than all."""
     return 0.7 * jnp.maximum(distance - _NEAR, 0)
@@ -67,7 +80,8 @@ def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: PackPo
 def moved(patches: Patches, tracker: Tracker, before: PackPoses, after: PackPoses) -> Tracker:
     change = Pose.of(after - before)
     turn = jnp.sqrt(sum(axis.dot(axis) for axis in (change.x_axis, change.y_axis, change.z_axis)) / 2)
-    return tracker._replace(travel=tracker.travel + change.origin.norm() + patches.reach[:, None] * turn)
+    centre, radius = Vec3.of(patches.spheres[:3, :, None]), patches.spheres[3, :, None]
+    return tracker._replace(travel=tracker.travel + change.apply(centre).norm() + radius * turn)
 
 
 def _queue(chosen: Array, block: int) -> tuple[Array, Array]:
@@ -78,21 +92,10 @@ def _queue(chosen: Array, block: int) -> tuple[Array, Array]:
 
 
 def refresh(
-    patches: Patches,
-    obstacle: Obstacle,
-    tracker: Tracker,
-    world_from_pack: PackPoses,
-    *,
-    wanted: Array,
-    leeway: Array,
-    rounds: Array,
-    thorough: Array,
-    block: int,
+    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, effort: Effort, block: int
 ) -> Tracker:
-    """Search again, `block` at a time, for the contacts in the `wanted` frames that are `leeway` metres overdue.
-
-    Those that have not settled get up to `rounds` searches. If `thorough`, the close ones then get one from a peak.
-    """
+    """Search again for the contacts that are overdue, `block` at a time."""
+    wanted, leeway, rounds, thorough = effort
     _, packs, frames = tracker.due.shape
     world_from_mesh, stale_at_first = obstacle.pose(), (tracker.due + leeway < tracker.travel) & wanted
 

@@ -26,7 +26,7 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
     ends = [foot.toe for foot in feet] + [foot.heel for foot in feet]
     pivots = Sites(tuple(end.links[0] for end in ends), np.array([end.offsets.mean(axis=0) for end in ends]))
     on_toe = toes & np.roll(toes, 1, axis=0)
-    on_heel = (toes | heels) & np.roll(heels, 1, axis=0)
+    on_heel = (toes | heels) & np.roll(toes | heels, 1, axis=0) & ~on_toe
     role = Constraint(_DRIFT, stiffness=1e6 * fps / 30, unit="m", accumulates=True)
     active = np.repeat(np.hstack([on_toe, on_heel]), 2, axis=1).astype(float)
     return Term("foot sliding", _pivot_steps, role, span=2, sites=pivots, active=active)

@@ -12,19 +12,13 @@ import jax.numpy as jnp
 from jax import Array
 
 from omni_jax.solvers.banded.normal_equations import Load
+from omni_jax.solvers.banded.schedule import Stage
 from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost
 
-_LARGEST_SHIFT = 10
-"""In tolerances. Capping the forces keeps a constraint that cannot be met from tearing the rest apart."""
-
-
-class Stage(NamedTuple):
-    firmness: Array
-    """The share of its full stiffness that a constraint has by now."""
-    barrier: Array
-    keep: Array
-    linear: Array
-    most: Array
+_SPRING_LENGTH = 3
+"""In tolerances. Beyond it a miss pulls no harder, so a constraint that cannot be met does not tear the rest apart."""
+_KEEP = 0.2
+"""The least share of a force or a slack that survives one iteration."""
 
 
 class Side(NamedTuple):
@@ -56,7 +50,7 @@ def first_duals(role: Constraint, values: Array, stage: Stage) -> Duals:
 
 def _penalty(role: Constraint, miss: Array, stage: Stage) -> Array:
     """A large miss gets a softer spring, so that its force stays bounded."""
-    return role.stiffness * stage.firmness / jnp.maximum(1, miss / (stage.linear * role.tolerance))
+    return role.stiffness * stage.firmness / jnp.maximum(1, miss / (_SPRING_LENGTH * role.tolerance))
 
 
 def _newton(side: Side, gap: Array, penalty: Array, barrier: Array) -> Load:
@@ -76,18 +70,18 @@ def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | N
     return Load(on * sum(-sign * each.force for sign, each in sides), on * sum(each.stiffness for _, each in sides))
 
 
-def next_duals(role: Constraint, values: Array, predicted: Array, active: Array, duals: Duals, stage: Stage) -> Duals:
+def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, stage: Stage) -> Duals:
     """Update from the values that the step is predicted to give. Each force and slack keeps itself positive."""
-    penalty, most = role.stiffness * stage.firmness, stage.most * role.tolerance * role.stiffness
+    penalty, most = role.stiffness * stage.firmness, role.tolerance * role.stiffness
     if not isinstance(duals, list):
-        return jnp.clip(duals + penalty * predicted, -most, most) * (active > 0)
+        return jnp.clip(duals + penalty * predicted, -most, most)
 
     def next_side(side: Side, before: Array, gap: Array) -> Side:
         penalty = _penalty(role, -before, stage)
         force = _newton(side, gap, penalty, stage.barrier).force
         slack = gap + (force - side.force) / penalty
-        force = jnp.clip(force, stage.keep * side.force, most)
-        return Side(force, jnp.maximum(jnp.maximum(slack, stage.keep * side.slack), 1e-2 * stage.barrier / force))
+        force = jnp.clip(force, _KEEP * side.force, most)
+        return Side(force, jnp.maximum(jnp.maximum(slack, _KEEP * side.slack), 1e-2 * stage.barrier / force))
 
     return [next_side(side, a, b) for side, (_, a), (_, b) in zip(duals, _gaps(role, values), _gaps(role, predicted))]
 

@@ -10,18 +10,23 @@ from jax import Array
 from jaxtyping import Float
 
 from omni_jax.geometry.vectors import Pose, Vec3, stage
-from omni_jax.robot.kinematics import LinkPoses, Twists
+from omni_jax.robot.kinematics import LinkPoses, Twists, link_poses, twists
 from omni_jax.robot.tree import BASE_DOFS, Tree
 from omni_jax.terms.term import ContactTerm, Frame, Proximity, Sparsity, Term
 
 
-class Motion(NamedTuple):
+class Posed(NamedTuple):
     """A trajectory with its kinematics."""
 
     tree: Tree
     joints: Float[Array, "frames joints"]
     poses: LinkPoses
     twists: Twists
+
+
+def pose(tree: Tree, trajectory: Array) -> Posed:
+    poses = link_poses(tree, trajectory)
+    return Posed(tree, trajectory[:, 7:], poses, twists(tree, poses))
 
 
 class Rows(NamedTuple):
@@ -47,31 +52,31 @@ def earlier(array: Array, frames: int) -> Array:
     return jnp.concatenate([array[:1]] * frames + [array[: len(array) - frames]]) if frames else array
 
 
-def _frames(term: Term, motion: Motion) -> tuple[Frame, Frame]:
+def _frames(term: Term, posed: Posed) -> tuple[Frame, Frame]:
     """What the term sees in each frame, and its derivative along each direction that the term depends on."""
     links = np.array(term.sites.links)
-    poses = stage(motion.poses[:, :, links])
+    poses = stage(posed.poses[:, :, links])
     points = stage(Pose.of(poses).apply(Vec3.of(term.sites.offsets.T[..., None])).stack())
-    frame = stage(Frame(points.T, poses[:, :3].transpose(3, 2, 0, 1), motion.joints))
+    frame = stage(Frame(points.T, poses[:, :3].transpose(3, 2, 0, 1), posed.joints))
     if term.sparsity is Sparsity.PER_JOINT:  # one direction that moves every joint gives the whole diagonal
         still = jax.tree.map(lambda part: jnp.zeros((*part.shape, 1), part.dtype), frame)
         return frame, still._replace(joints=jnp.ones_like(still.joints))
 
-    columns = BASE_DOFS if term.sparsity is Sparsity.BASE else motion.tree.dofs
-    linear, angular = (part.map(lambda v: v[:columns].T) for part in motion.twists)
+    columns = BASE_DOFS if term.sparsity is Sparsity.BASE else posed.tree.dofs
+    linear, angular = (part.map(lambda v: v[:columns].T) for part in posed.twists)
     linear, angular = (part[:, None] for part in stage((linear, angular)))
-    moves = motion.tree.moves[:columns, links].T.astype(np.float32)
-    arms = Vec3.of(stage((points - motion.poses[:, 3, :1]).mT))[..., None]
+    moves = posed.tree.moves[:columns, links].T.astype(np.float32)
+    arms = Vec3.of(stage((points - posed.poses[:, 3, :1]).mT))[..., None]
     axes = Vec3.of(jnp.moveaxis(frame.rotations, 2, 0))[..., None]
-    joints = jnp.eye(motion.joints.shape[1], columns, BASE_DOFS, dtype=motion.joints.dtype)
+    joints = jnp.eye(posed.joints.shape[1], columns, BASE_DOFS, dtype=posed.joints.dtype)
     return frame, Frame(
         ((linear + angular.cross(arms)) * moves).stack(2),
         (angular[:, :, None].cross(axes) * moves[:, None]).stack(2),
-        jnp.broadcast_to(joints, (len(motion.joints), *joints.shape)),
+        jnp.broadcast_to(joints, (len(posed.joints), *joints.shape)),
     )
 
 
-def linearize(term: Term, motion: Motion) -> Rows:
+def linearize(term: Term, posed: Posed) -> Rows:
     """Autodiff sees only the term's own function: the kinematics' derivative is known in closed form."""
 
     def at_one_frame(window: list[Frame], tangents: list[Frame], data: object) -> tuple[Array, list[Array]]:
@@ -85,7 +90,7 @@ def linearize(term: Term, motion: Motion) -> Rows:
         jacobians = [jax.vmap(partial(derivative, k), -1, -1)(tangent) for k, tangent in enumerate(tangents)]
         return values(0, window[0]), jacobians
 
-    seen = _frames(term, motion)
+    seen = _frames(term, posed)
     window, tangents = zip(*(jax.tree.map(partial(earlier, frames=k), seen) for k in range(term.span)))
     values, jacobians = jax.vmap(at_one_frame)(list(window), list(tangents), term.data)
     if term.sparsity is Sparsity.PER_JOINT:
@@ -93,9 +98,9 @@ def linearize(term: Term, motion: Motion) -> Rows:
     return Rows(*stage((values, jacobians)), term.sparsity)
 
 
-def linearize_contacts(term: ContactTerm, proximity: Proximity, motion: Motion) -> ContactRows:
+def linearize_contacts(term: ContactTerm, proximity: Proximity, posed: Posed) -> ContactRows:
     links, contacts = term.function(proximity, term.choice)
-    moment = (contacts.point - Vec3.of(motion.poses[:, 3, 0])).cross(contacts.normal)
+    moment = (contacts.point - Vec3.of(posed.poses[:, 3, 0])).cross(contacts.normal)
     return ContactRows(*stage((contacts.distance, jax.tree.leaves((contacts.normal, moment)))), links)
 
 
@@ -103,11 +108,11 @@ def _columns(rows: Rows, step: Array) -> Array:
     return step[:, BASE_DOFS:] if rows.sparsity is Sparsity.PER_JOINT else step[:, : rows.jacobians[0].shape[-1]]
 
 
-def predict(rows: Rows | ContactRows, motion: Motion, step: Float[Array, "frames dofs"]) -> Array:
+def predict(rows: Rows | ContactRows, posed: Posed, step: Float[Array, "frames dofs"]) -> Array:
     """A term's values after `step`, to first order."""
     if isinstance(rows, ContactRows):
-        moves = motion.tree.moves[:, rows.links].T.astype(np.float32)
-        link_twists = stage(moves @ (screws(motion.twists) * stage(step.T)))
+        moves = posed.tree.moves[:, rows.links].T.astype(np.float32)
+        link_twists = stage(moves @ (screws(posed) * stage(step.T)))
         return rows.values + sum(rows.wrenches[i] * link_twists[i] for i in range(6))
     steps = [earlier(_columns(rows, step), k) for k in range(len(rows.jacobians))]
     if rows.sparsity is Sparsity.PER_JOINT:
@@ -115,5 +120,5 @@ def predict(rows: Rows | ContactRows, motion: Motion, step: Float[Array, "frames
     return rows.values + sum((jacobian @ part[..., None])[..., 0] for jacobian, part in zip(rows.jacobians, steps))
 
 
-def screws(twists: Twists) -> Float[Array, "6 dofs frames"]:
-    return stage(jnp.concatenate([twists.linear.stack(), twists.angular.stack()]))
+def screws(posed: Posed) -> Float[Array, "6 dofs frames"]:
+    return stage(jnp.concatenate([part.stack() for part in posed.twists]))

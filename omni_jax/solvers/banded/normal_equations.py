@@ -11,7 +11,7 @@ from jaxtyping import Float
 
 from omni_jax.geometry.vectors import fold, stage
 from omni_jax.robot.tree import BASE_DOFS
-from omni_jax.solvers.banded.linearize import ContactRows, Motion, Rows, screws
+from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, screws
 from omni_jax.terms.term import Sparsity
 
 _UPPER = np.triu_indices(6)
@@ -30,19 +30,19 @@ def _later(array: Array, frames: int) -> Array:
     return jnp.pad(array[frames:], [(0, frames)] + [(0, 0)] * (array.ndim - 1))
 
 
-def _fold(contacts: list[tuple[ContactRows, Load]], motion: Motion) -> tuple[Array, Array]:
+def _fold(contacts: list[tuple[ContactRows, Load]], posed: Posed) -> tuple[Array, Array]:
     """Contacts need no Jacobian rows. Those below a joint sum to one 6 × 6 stiffness `C` and one wrench.
 
     The matrix entry of two joints on one chain is then `sᵢᵀ C sⱼ`, with their screws `s` and the `C` of the lower one.
     """
-    tree, sums = motion.tree, []
+    tree, sums = posed.tree, []
     for rows, load in contacts:
         wrenches, (force, stiffness) = rows.wrenches, stage(load)
         entries = [stiffness * wrenches[i] * wrenches[j] for i, j in zip(*_UPPER)] + [force * part for part in wrenches]
         sums.append([fold(jnp.add, entry) for entry in entries])
     below = tree.moves[:, sum((rows.links for rows, _ in contacts), ())].astype(np.float32)
     total = stage([below @ stage(jnp.concatenate(stage(entry))) for entry in zip(*sums)])
-    screw = screws(motion.twists)
+    screw = screws(posed)
     gradient = sum(screw[i] * total[21 + i] for i in range(6))
     pushed = jnp.stack(stage([sum(total[_ENTRY[i, j]] * screw[j] for j in range(6)) for i in range(6)]))
     screw, pushed = stage((screw.transpose(2, 0, 1), stage(pushed).transpose(2, 0, 1)))
@@ -79,7 +79,7 @@ def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array],
 
 
 def assemble(
-    terms: Iterable[tuple[Rows | ContactRows, Load]], motion: Motion, damping: Float[Array, "frames dofs"]
+    terms: Iterable[tuple[Rows | ContactRows, Load]], posed: Posed, damping: Float[Array, "frames dofs"]
 ) -> tuple[list[Array], Float[Array, "frames dofs"]]:
     """Returns the bands, as `linear.py` takes them, and the gradient."""
     frames, dofs = damping.shape
@@ -92,7 +92,7 @@ def assemble(
     bands = [jnp.zeros((frames, dofs, dofs), damping.dtype)] * width
     diagonals, gradient = [damping] + [jnp.zeros_like(damping)] * (width - 1), jnp.zeros_like(damping)
     if None in groups:
-        bands[0], gradient = _fold(groups[None], motion)
+        bands[0], gradient = _fold(groups[None], posed)
     for kind, span in spans.items():
         per_joint = kind is Sparsity.PER_JOINT
         blocks, pull = stage((_diagonals if per_joint else _products)(groups[kind], span))

@@ -1,0 +1,96 @@
+"""The commands. Each imports what it needs when it runs, so that `--help` is quick."""
+
+import sys
+import time
+from pathlib import Path
+from typing import Literal
+
+import tyro
+from tyro.conf import Positional
+
+import omni_jax
+from omni_jax.cli import printing
+from omni_jax.errors import InputError
+
+SOLVED, BAD_INPUT, UNMET = 0, 2, 3
+
+
+def _finish(result: "omni_jax.Result", out: Path, began: float) -> int:
+    result.save(out)
+    print(printing.summary(result, out, time.perf_counter() - began))
+    return SOLVED if result.feasible else UNMET
+
+
+def demo(out: Path = Path("omni-jax-demo"), robot: str = "g1") -> int:
+    """Generate a human who walks, lifts a box and steps onto a platform, and retarget that.
+
+    Args:
+        out: The folder for the generated files and the result.
+        robot: g1, t1, or a robot's TOML file.
+    """
+    began = time.perf_counter()
+    return _finish(omni_jax.demo(out, robot), out / "demo_result.npz", began)
+
+
+def retarget(
+    motion: Positional[Path],
+    out: Path,
+    robot: str = "g1",
+    object: Path | None = None,
+    terrain: Path | None = None,
+    human_height: float | None = None,
+    source_fps: float | None = None,
+    fps: float = 30.0,
+    up_axis: Literal["y", "z"] | None = None,
+    solver: Literal["banded"] = "banded",
+) -> int:
+    """Retarget a human clip to a robot. Exits with 0 if every hard constraint holds, 3 if not, and 2 on bad input.
+
+    Args:
+        motion: An InterMimic .pt, or joint positions as .npy or .npz.
+        out: The result's .npz file.
+        robot: g1, t1, or a robot's TOML file.
+        object: The mesh of the object that the clip tracks, in metres.
+        terrain: A mesh that stands still in the clip's world, in metres.
+        human_height: In metres. Without it, the height is estimated from the skeleton.
+        source_fps: The clip's frame rate, for a file that stores none.
+        fps: The result's frame rate.
+        up_axis: Which way is up in the motion. Without it, that is read from the body.
+        solver: The whole-trajectory solver.
+    """
+    from omni_jax.results.result import check_writable
+
+    began = time.perf_counter()
+    clip = omni_jax.load_motion(motion, fps=source_fps, height=human_height, up_axis=up_axis)
+    check_writable(out)
+    if out.exists() and any(each and each.exists() and out.samefile(each) for each in (motion, object, terrain, Path(robot))):
+        raise InputError(f"output {out} is one of the inputs, which it would replace")
+    return _finish(omni_jax.retarget(clip, robot=robot, object=object, terrain=terrain, fps=fps), out, began)
+
+
+def evaluate(results: Positional[list[Path]], json: bool = False) -> int:
+    """Measure results on their true meshes. Exits with 3 if that shows a hard constraint to be unmet.
+
+    Args:
+        results: Files that `retarget` wrote.
+        json: Print one line of JSON for each result, in place of the table.
+    """
+    if not results:
+        raise InputError("give at least one result file")
+    loaded = [omni_jax.load_result(path) for path in results]
+    measured = list(zip(results, map(omni_jax.evaluate, loaded)))
+    print(printing.json_lines(measured) if json else printing.table(measured))
+    return UNMET if any(metrics.failures for _, metrics in measured) else SOLVED
+
+
+def main(arguments: list[str] | None = None) -> int:
+    try:
+        return tyro.extras.subcommand_cli_from_dict(
+            {command.__name__: command for command in (demo, retarget, evaluate)},
+            prog="omni-jax",
+            description="Retarget human motion to robots, keeping how the human stood toward objects and terrain.",
+            args=arguments,
+        )
+    except InputError as error:
+        print(f"omni-jax: {error}", file=sys.stderr)
+        return BAD_INPUT

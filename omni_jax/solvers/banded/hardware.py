@@ -1,0 +1,35 @@
+"""What differs between a CPU and a GPU."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import jax
+from jax import Array
+
+from omni_jax.solvers.banded.linear import Bands, solve_by_halving, solve_in_sequence
+
+
+class Hardware(NamedTuple):
+    linear_solver: Callable[[Bands, Array, Any], Array]
+    search_block: int
+    """How many contacts are searched for at once: few enough for the cache, or enough to fill the device."""
+
+
+CPU, GPU = Hardware(solve_in_sequence, 256), Hardware(solve_by_halving, 16384)
+
+_CPU_OPTIONS = {
+    # In jax 0.10 this pass drops `optimization_barrier` before fusion, which makes the solve three times slower.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+    "xla_cpu_prefer_vector_width": 512,
+}
+
+
+def this_hardware() -> Hardware:
+    return CPU if jax.default_backend() == "cpu" else GPU
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`jax.jit` with the compiler's options that suit the solver. JAX accepts options on the outermost `jit` only."""
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if this_hardware() is CPU else None)
