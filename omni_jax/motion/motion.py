@@ -2,22 +2,19 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from typing import Literal
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation, Slerp
 
 from omni_jax.errors import InputError
-from omni_jax.motion.skeletons import SKELETONS, Skeleton
+from omni_jax.motion.skeletons import SKELETONS, Skeleton, UpAxis
 
 MOST_FRAMES = 100_000
 _STATURE = 1.13
 """Standing height over the length of leg and spine. It is 1.125 to 1.131 for three OMOMO subjects of 1.65 to 1.94 m."""
 _HEIGHTS = (0.8, 2.6)
 _Z_UP_FROM_Y_UP = Rotation.from_euler("x", 90, degrees=True)
-
-UpAxis = Literal["y", "z"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -121,14 +118,14 @@ def _check_body(positions: np.ndarray, skeleton: Skeleton, estimate: float) -> N
 
 
 def _up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
-    """The axis along which the body stands. A body that lies on the other axis's floor looks the same, so ask."""
+    """The axis along which the body stands. One that lies or crawls along an axis looks the same, so the floor must agree."""
     body = positions[:, skeleton.spine[-1]] - positions[:, np.array(skeleton.legs)[:, 2]].mean(axis=1)
-    upright = _unit(body).mean(axis=0)[1:]
-    on_floor = np.abs(np.percentile(positions.min(axis=1), 5, axis=0))[1:] < 0.15
-    up = int(upright.argmax())
-    if upright[up] < 0.3 or (on_floor[1 - up] and not on_floor[up] and upright[1 - up] < 0.3):
+    upright = (_unit(body)[:, 1:] > 0.7).mean(axis=0) > 0.05
+    on_floor = np.percentile(np.abs(positions[..., 1:].min(axis=1)), 40, axis=0) < 0.15
+    y, z = upright & on_floor if on_floor.any() else upright
+    if y == z:
         raise InputError("the body does not show which way is up; give --up-axis y or z")
-    return "z" if up else "y"
+    return "y" if y else "z"
 
 
 def _object_track(poses: np.ndarray, frames: int) -> np.ndarray:
@@ -167,7 +164,7 @@ def motion_from_joints(
         raise InputError(f"the human's height must be from {_HEIGHTS[0]} to {_HEIGHTS[1]} metres, not {height:g}")
 
     poses = None if object_poses is None else _object_track(np.asarray(object_poses), len(positions))
-    if (up_axis or _up_axis(positions, skeleton)) == "y":
+    if (up_axis or skeleton.up_axis or _up_axis(positions, skeleton)) == "y":
         notes.append("turned from Y up to Z up")
         positions = positions @ _Z_UP_FROM_Y_UP.as_matrix().T
         if poses is not None:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from omni_jax.errors import InputError, reading
-from omni_jax.motion.motion import Motion, UpAxis, motion_from_joints
+from omni_jax.motion.motion import Motion, motion_from_joints
+from omni_jax.motion.skeletons import UpAxis
 from omni_jax.motion.torch_file import load_tensors
 
 _MOST_BYTES = 2e9

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Literal
 
 SIDES = ("left", "right")
 _LEG, _ARM = ("hip", "knee", "ankle", "toe"), ("shoulder", "elbow", "wrist")
@@ -10,6 +11,7 @@ KEYPOINTS = ("pelvis", *(f"{side}_{part}" for side in SIDES for part in _LEG + _
 TRUNK = ("pelvis", "left_hip", "right_hip", "left_shoulder", "right_shoulder")
 
 Joints = tuple[int, ...]
+UpAxis = Literal["y", "z"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,8 @@ class Skeleton:
     knuckles: tuple[Joints, ...] = ()
     """The bases of the index, middle and little fingers."""
     fps: float | None = None
-    """Only for a layout that belongs to one capture."""
+    """This and `up_axis` are known only for a layout that belongs to one capture."""
+    up_axis: UpAxis | None = None
 
     @property
     def keypoints(self) -> dict[str, int]:
@@ -62,5 +65,6 @@ CLIMBING = Skeleton(
     fingers=(range(9, 24), range(28, 43)),
     knuckles=((12, 15, 21), (31, 34, 40)),
     fps=120.0,
+    up_axis="z",
 )
 SKELETONS = (SMPL, LAFAN1, INTERMIMIC, SMPL_H, CLIMBING)

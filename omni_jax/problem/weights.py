@@ -14,13 +14,13 @@ class Weights:
     """On the change of the interaction mesh's Laplacian coordinates."""
     velocity: float = 1e-4
     """On the speed of the joints and of the base."""
-    acceleration: float = 2e-6
+    acceleration: float = 4e-6
     """On the acceleration of the joints, and of the base's turning."""
-    base_acceleration: float = 3e-5
+    base_acceleration: float = 6e-5
     """On the acceleration of the base's origin."""
     rest_pose: float = 0.01
     """On each joint's distance from the robot's rest pose."""
-    touch: float = 500.0
+    touch: float = 200.0
     """On the gap between a hand and what the human's hand touches."""
     hand_orientation: float = 0.1
     """On the difference between the directions of a hand's fingers and thumb and the human's."""

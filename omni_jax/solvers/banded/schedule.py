@@ -29,9 +29,9 @@ class Schedule:
     """Iterations in which a limb that has sunk through a slab is drawn back out."""
     thorough: int = 5
     """From this iteration on, contacts with a rough mesh are also checked against its peaks."""
-    first_firmness: float = 2e-3
-    firmness_growth: float = 1.8
-    first_barrier: float = 1e-3
+    first_firmness: float = 5e-4
+    firmness_growth: float = 2.1
+    first_barrier: float = 2e-3
     barrier_decay: float = 0.5
     last_barrier: float = 2e-5
     first_leeway: float = 0.02

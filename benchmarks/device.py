@@ -1,0 +1,88 @@
+"""Check, time and profile the solve on whatever device JAX finds, for one clip and for a batch of it under `vmap`.
+
+    python benchmarks/device.py MOTION [--object MESH] [--terrain MESH] [--batches 1 64]
+
+It prints one line of JSON for each batch size. The members of a batch differ in their first guess.
+"""
+
+import json
+import statistics
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import jax
+import numpy as np
+import tyro
+from tyro.conf import Positional
+
+from omni_jax.pipeline.job import prepare
+from omni_jax.problem.problem import Problem
+from omni_jax.results.metrics import evaluate
+from omni_jax.solvers.banded.hardware import compiled
+from omni_jax.solvers.banded.solve import solve
+from omni_jax.solvers.solution import Solution
+
+
+def _solve_batch(problem: Problem, starts: jax.Array) -> Solution:
+    return jax.vmap(lambda start: solve(replace(problem, start=start)))(starts)
+
+
+def _seconds(run: Callable[[], Solution]) -> float:
+    began = time.perf_counter()
+    jax.block_until_ready(run())
+    return time.perf_counter() - began
+
+
+def _busiest_kernels(run: Callable[[], Solution]) -> dict[str, object]:
+    """What ran on a GPU's streams: the count, and the milliseconds of the kernels that took longest."""
+    with tempfile.TemporaryDirectory() as folder:
+        with jax.profiler.trace(folder):
+            _seconds(run)
+        planes = jax.profiler.ProfileData.from_file(str(next(Path(folder).rglob("*.xplane.pb")))).planes
+        lines = [line for plane in planes if "GPU" in plane.name for line in plane.lines if "Stream" in line.name]
+        events = [(event.name[:48], event.duration_ns) for line in lines for event in line.events]
+    totals: Counter[str] = Counter()
+    for name, nanoseconds in events:
+        totals[name] += nanoseconds
+    busiest = {name: round(total / 1e6, 1) for name, total in totals.most_common(12)}
+    return {"kernels": len(events), "kernel_ms": round(totals.total() / 1e6, 1), "busiest_ms": busiest}
+
+
+def main(
+    motion: Positional[Path], object: Path | None = None, terrain: Path | None = None, batches: tuple[int, ...] = (1,)
+) -> None:
+    """Time the solve alone: the problem is already on the device."""
+    job = prepare(motion, object=object, terrain=terrain)
+    problem, frames = jax.device_put(job.problem), len(job.motion.positions)
+    for batch in batches:
+        nudges = np.zeros((batch, 1, problem.start.shape[1]), np.float32)
+        nudges[..., 7:] = np.random.default_rng(0).normal(0, 0.02, nudges[..., 7:].shape)
+        starts = problem.start + nudges
+
+        def run(starts: jax.Array = starts) -> Solution:
+            return compiled(solve)(problem) if len(starts) == 1 else compiled(_solve_batch)(problem, starts)
+
+        first, warm = _seconds(run), statistics.median(_seconds(run) for _ in range(3))
+        solution = run()
+        metrics = evaluate(job.result(solution if batch == 1 else jax.tree.map(lambda part: part[-1], solution)))
+        figures = {
+            "device": jax.devices()[0].device_kind,
+            "batch": batch,
+            "frames": frames,
+            "first_seconds": round(first, 1),
+            "warm_seconds": round(warm, 4),
+            "frames_per_second": round(batch * frames / warm),
+            "iterations": int(solution.iterations.max()),
+            "feasible_share": float(solution.feasible.mean()),
+            "penetration_mm": round(metrics.penetration_mm, 2),
+            "stance_drift_mm": round(metrics.stance_drift_mm, 2),
+        }
+        print(json.dumps(figures | _busiest_kernels(run)), flush=True)
+
+
+if __name__ == "__main__":
+    tyro.cli(main)

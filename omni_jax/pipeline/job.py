@@ -1,0 +1,84 @@
+"""The host's work on either side of a solve."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from omni_jax.errors import InputError
+from omni_jax.motion.motion import Motion, checked_fps
+from omni_jax.motion.readers import load_motion
+from omni_jax.motion.skeletons import KEYPOINTS
+from omni_jax.problem.build import build_problem
+from omni_jax.problem.phases import Phases, find_phases
+from omni_jax.problem.problem import Problem, padded
+from omni_jax.problem.scaling import Scaled, scale_to_robot
+from omni_jax.problem.weights import Weights
+from omni_jax.results.result import Check, Result
+from omni_jax.robot.robot import Robot, load_robot
+from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.scene import Scene, load_scene
+from omni_jax.solvers.solution import Solution
+from omni_jax.terms.term import Constraint
+
+
+@dataclass(frozen=True)
+class Job:
+    """A problem that is ready to solve, and what it was made from."""
+
+    motion: Motion
+    scene: Scene
+    robot: Robot
+    phases: Phases
+    scaled: Scaled
+    problem: Problem
+
+    def result(self, solution: Solution) -> Result:
+        frames, scaled = len(self.motion.positions), self.scaled
+        qpos = np.array(solution.trajectory, float)[:frames]
+        qpos[:, :3] += scaled.origin
+        checks = tuple(
+            Check(term.name, term.role.unit, term.role.tolerance, np.asarray(solution.misses[term.name])[:frames])
+            for term in self.problem.terms
+            if isinstance(term.role, Constraint)
+        )
+        device = next(iter(solution.trajectory.devices()))
+        return Result(
+            qpos=qpos if scaled.object_poses is None else np.hstack([qpos, scaled.object_poses]),
+            fps=self.motion.fps,
+            robot=self.robot,
+            scene=self.scene,
+            scale=scaled.scale,
+            ground_height=scaled.ground,
+            keypoint_names=KEYPOINTS,
+            human_keypoints=scaled.keypoints,
+            planted=self.phases.planted,
+            hand_contact=self.phases.on_object | self.phases.on_terrain,
+            checks=checks,
+            converged=bool(solution.converged),
+            iterations=int(solution.iterations),
+            device="CPU" if device.platform == "cpu" else device.device_kind,
+            notes=self.motion.notes,
+        )
+
+
+def prepare(
+    motion: str | Path | Motion,
+    *,
+    robot: str | Path | Robot = "g1",
+    object: str | Path | Mesh | None = None,
+    terrain: str | Path | Mesh | None = None,
+    fps: float = 30.0,
+    weights: Weights | None = None,
+) -> Job:
+    """Read and check the inputs, find the contact phases, scale, and build the terms. It takes what `retarget` does."""
+    robot = robot if isinstance(robot, Robot) else load_robot(robot)
+    motion = (motion if isinstance(motion, Motion) else load_motion(motion)).resampled(checked_fps(fps, "--fps"))
+    scene = load_scene(object, terrain)
+    if scene.object is not None and motion.object_poses is None:
+        raise InputError("an object mesh was given, but the motion has no object poses; a fixed mesh is --terrain")
+
+    phases = find_phases(motion, scene)
+    scaled = scale_to_robot(motion, scene, phases, robot.height)
+    problem = build_problem(motion, scene, robot, phases, scaled, weights or Weights())
+    return Job(motion, scene, robot, phases, scaled, padded(problem))
