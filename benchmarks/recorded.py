@@ -57,7 +57,7 @@ def _origins(linkage: Linkage, bodies: list[str]) -> Sites:
 
 
 def _stance(linkage: Linkage, bodies: list[str], stance: np.ndarray) -> Term:
-    role = Constraint(tolerance=4e-4, stiffness=1e5, unit="m", lower=-STANCE_STEP, upper=STANCE_STEP)
+    role = Constraint(tolerance=4e-4, stiffness=1e5, strength=200.0, unit="m", lower=-STANCE_STEP, upper=STANCE_STEP)
     active = np.repeat(stance, len(bodies), axis=1).astype(float)
     return Term("stance", _sole_steps, role, span=2, sites=_origins(linkage, bodies), active=active)
 

@@ -127,5 +127,6 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
         nodes=nodes,
         corner=corner,
         spacing=np.asarray(spacing),
-        core=mesh.centre - [0, 0, 1e4 * on_ground],
+        centre=mesh.centre,
+        on_ground=on_ground,
     )

@@ -94,8 +94,9 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     settled &= buried | (found.vector.norm() - found.at_least < 3 * tolerance)
 
     pinched = (normal.z < -0.7) & (point.z + distance < _PINCHED) & (distance < 0)
-    outward = point - placed.world_from_mesh.apply(Vec3.of(surface.core))
-    normal = stage(select(pinched, Vec3(outward.x, outward.y, jnp.maximum(outward.z, 0)).unit(), normal))
+    aside = point - placed.world_from_mesh.apply(Vec3.of(surface.centre))
+    escape = select(surface.on_ground, -normal, Vec3(aside.x, aside.y, 0 * aside.z).unit())
+    normal = stage(select(pinched, escape, normal))
     return Witness(on_link, normal, normal.dot(point) - distance, tuple(found.simplex[i] for i in range(3))), settled
 
 

@@ -31,8 +31,9 @@ class Surface:
     nodes: Int[AnyArray, "3"]
     corner: Float[AnyArray, "3"]
     spacing: Float[AnyArray, ""]
-    core: Float[AnyArray, "3"]
-    """Away from this point is roughly out of the mesh: an object's centre, or deep under terrain."""
+    centre: Float[AnyArray, "3"]
+    on_ground: Bool[AnyArray, ""] | bool
+    """Terrain, as against an object."""
 
 
 class Hit(NamedTuple):

@@ -134,12 +134,10 @@ def refresh(
     return Tracker(*jax.tree.map(lambda part: part.reshape(tracker.due.shape), state), tracker.travel)
 
 
-def mesh_contacts(
-    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, escaping: Array | bool = False
-) -> Contacts:
-    """While `escaping`, a slab's far side pushes the same way as its near side, so a limb sunk through it gets out."""
+def mesh_contacts(patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, below: Array) -> Contacts:
+    """Undersides of terrain that are lower than `below` (frames,) push up, which frees a limb that has sunk through."""
     on_link, normal, offset, _ = tracker.witness
     point = stage(Pose.of(world_from_pack).apply(on_link))
-    outward = point - stage(obstacle.pose().apply(Vec3.of(obstacle.surface.core)))
-    far_side = stage(escaping & (normal.dot(outward.unit()) < -0.5))
-    return stage(Contacts(point, select(far_side, -normal, normal), normal.dot(point) - offset - patches.radii[..., None]))
+    far_side = stage(obstacle.surface.on_ground & (normal.z < -0.5) & (point.z < below))
+    distance = normal.dot(point) - offset - patches.radii[..., None]
+    return stage(Contacts(point, select(far_side, -normal, normal), distance))

@@ -8,7 +8,7 @@ from omni_jax.terms.term import Constraint, Frame, Sparsity, Term
 
 _ANGLE_TOLERANCE = 2e-3
 _SPEED_TOLERANCE = 0.05
-_STIFFNESS = 1e4
+_STIFFNESS, _STRENGTH = 5e4, 1e5
 
 
 def _joints(frame: Frame, data: None, params: None) -> Array:
@@ -16,11 +16,11 @@ def _joints(frame: Frame, data: None, params: None) -> Array:
 
 
 def joint_limits(lower: AnyArray, upper: AnyArray) -> Term:
-    role = Constraint(_ANGLE_TOLERANCE, _STIFFNESS, "rad", lower=lower + _ANGLE_TOLERANCE, upper=upper - _ANGLE_TOLERANCE)
+    role = Constraint(_ANGLE_TOLERANCE, _STIFFNESS, _STRENGTH, "rad", lower=lower + _ANGLE_TOLERANCE, upper=upper - _ANGLE_TOLERANCE)
     return Term("joint limits", _joints, role, sparsity=Sparsity.PER_JOINT)
 
 
 def joint_speed_limits(limits: AnyArray, fps: float) -> Term:
     most = limits - _SPEED_TOLERANCE
-    role = Constraint(_SPEED_TOLERANCE, _STIFFNESS / fps**2, "rad/s", lower=-most, upper=most)
+    role = Constraint(_SPEED_TOLERANCE, _STIFFNESS / fps**2, _STRENGTH / fps, "rad/s", lower=-most, upper=most)
     return Term("joint speed limits", joint_rates, role, span=2, params=fps, sparsity=Sparsity.PER_JOINT)

@@ -6,7 +6,7 @@ from jax import Array
 from omni_jax.robot.robot import Foot
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.contacts import Contacts
-from omni_jax.terms import non_penetration
+from omni_jax.terms.non_penetration import STIFFNESS, STRENGTH, TOLERANCE
 from omni_jax.terms.term import Constraint, ContactTerm, Cost, Frame, Proximity, Term
 
 _DRIFT, _HOVER = 1e-3, 1e-3
@@ -27,7 +27,7 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
     pivots = Sites(tuple(end.links[0] for end in ends), np.array([end.offsets.mean(axis=0) for end in ends]))
     on_toe = toes & np.roll(toes, 1, axis=0)
     on_heel = (toes | heels) & np.roll(toes | heels, 1, axis=0) & ~on_toe
-    role = Constraint(_DRIFT, stiffness=1e6 * fps / 30, unit="m", accumulates=True)
+    role = Constraint(_DRIFT, stiffness=1e6 * fps / 30, strength=1e4, unit="m", accumulates=True)
     active = np.repeat(np.hstack([on_toe, on_heel]), 2, axis=1).astype(float)
     return Term("foot sliding", _pivot_steps, role, span=2, sites=pivots, active=active)
 
@@ -39,7 +39,7 @@ def _lowest(proximity: Proximity, choice: tuple[tuple[int, ...], tuple[int, ...]
 
 def on_support(feet: tuple[Foot, ...], planted: np.ndarray, supports: tuple[int, ...]) -> ContactTerm:
     """Some part of a planted foot touches one of the obstacles numbered in `supports`."""
-    role = Constraint(non_penetration.TOLERANCE, non_penetration.STIFFNESS, "m", upper=_HOVER)
+    role = Constraint(TOLERANCE, STIFFNESS, STRENGTH / 2, "m", upper=_HOVER)
     return ContactTerm("foot hovering", _lowest, role, (tuple(foot.link for foot in feet), supports), planted.astype(float))
 
 

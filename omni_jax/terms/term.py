@@ -37,6 +37,8 @@ class Constraint:
     """The constraint holds where it is missed by no more than this."""
     stiffness: float
     """The penalty weight that the solver works up to: far above the costs that pull on the same motion."""
+    strength: float
+    """The largest force that one value exerts. Where constraints conflict, the weaker gives way."""
     unit: str = static()
     lower: Rows | None = None
     upper: Rows | None = None

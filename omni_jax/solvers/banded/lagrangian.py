@@ -15,8 +15,6 @@ from omni_jax.solvers.banded.normal_equations import Load
 from omni_jax.solvers.banded.schedule import Stage
 from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost
 
-_SPRING_LENGTH = 3
-"""In tolerances. Beyond it a miss pulls no harder, so a constraint that cannot be met does not tear the rest apart."""
 _KEEP = 0.2
 """The least share of a force or a slack that survives one iteration."""
 
@@ -50,7 +48,7 @@ def first_duals(role: Constraint, values: Array, stage: Stage) -> Duals:
 
 def _penalty(role: Constraint, miss: Array, stage: Stage) -> Array:
     """A large miss gets a softer spring, so that its force stays bounded."""
-    return role.stiffness * stage.firmness / jnp.maximum(1, miss / (_SPRING_LENGTH * role.tolerance))
+    return role.stiffness * stage.firmness / jnp.maximum(1, miss * role.stiffness / role.strength)
 
 
 def _newton(side: Side, gap: Array, penalty: Array, barrier: Array) -> Load:
@@ -72,7 +70,7 @@ def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | N
 
 def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, stage: Stage) -> Duals:
     """Update from the values that the step is predicted to give. Each force and slack keeps itself positive."""
-    penalty, most = role.stiffness * stage.firmness, role.tolerance * role.stiffness
+    penalty, most = role.stiffness * stage.firmness, role.strength
     if not isinstance(duals, list):
         return jnp.clip(duals + penalty * predicted, -most, most)
 

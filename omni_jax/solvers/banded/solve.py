@@ -65,8 +65,9 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: _Sta
 
 def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[Rows | ContactRows]:
     contacts = [ground_contacts(problem.patches, scene.world_from_pack)]
+    below = jnp.where(escaping, posed.poses[2, 3, 0], -jnp.inf)
     for obstacle, tracker in zip(problem.obstacles, scene.trackers):
-        contacts.append(tracking.mesh_contacts(problem.patches, obstacle, tracker, scene.world_from_pack, escaping))
+        contacts.append(tracking.mesh_contacts(problem.patches, obstacle, tracker, scene.world_from_pack, below))
     proximity = Proximity(problem.patches.links, tuple(contacts))
     return [
         linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
