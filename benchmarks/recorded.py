@@ -24,9 +24,9 @@ from omni_jax.problem.start import first_guess
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import cut_into_patches
 from omni_jax.robot.tree import Sites
+from omni_jax.scene.indexing import index_surface
 from omni_jax.scene.meshes import load_mesh
 from omni_jax.scene.tracking import Obstacle
-from omni_jax.scene.indexing import index_surface
 from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.interaction import interaction

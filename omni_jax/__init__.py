@@ -1,10 +1,10 @@
 """Interaction-preserving retargeting of human motion to robots.
 
-    import omni_jax
+import omni_jax
 
-    result = omni_jax.retarget("carry.pt", object="box.obj")
-    result.save("carry_g1.npz")
-    print(result.feasible, omni_jax.evaluate(result))
+result = omni_jax.retarget("carry.pt", object="box.obj")
+result.save("carry_g1.npz")
+print(result.feasible, omni_jax.evaluate(result))
 """
 
 from importlib import import_module

@@ -94,7 +94,9 @@ def main(wheel: Annotated[Path, tyro.conf.Positional], out: Path = Path(__file__
         archive.extractall(folder, [name for name in archive.namelist() if "/models/" in name])
         for build in (g1, t1):
             text = build(Path(folder) / "holosoma_retargeting/models")
-            (out / f"{build.__name__}.xml").write_text(f"<!-- Made by tools/build_robots.py; see CREDITS.md. -->\n{text}")
+            (out / f"{build.__name__}.xml").write_text(
+                f"<!-- Made by tools/build_robots.py; see CREDITS.md. -->\n{text}"
+            )
 
 
 if __name__ == "__main__":

@@ -63,7 +63,9 @@ def retarget(
     began = time.perf_counter()
     clip = omni_jax.load_motion(motion, fps=source_fps, height=human_height, up_axis=up_axis)
     check_writable(out)
-    if out.exists() and any(each and each.exists() and out.samefile(each) for each in (motion, object, terrain, Path(robot))):
+    if out.exists() and any(
+        each and each.exists() and out.samefile(each) for each in (motion, object, terrain, Path(robot))
+    ):
         raise InputError(f"output {out} is one of the inputs, which it would replace")
     return _finish(omni_jax.retarget(clip, robot=robot, object=object, terrain=terrain, fps=fps), out, began)
 

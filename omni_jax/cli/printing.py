@@ -41,7 +41,9 @@ def summary(result: Result, out: Path, seconds: float) -> str:
 
 
 def json_lines(measured: list[tuple[Path, Metrics]]) -> str:
-    return "\n".join(json.dumps({"file": str(path), **asdict(each), "failures": each.failures}) for path, each in measured)
+    return "\n".join(
+        json.dumps({"file": str(path), **asdict(each), "failures": each.failures}) for path, each in measured
+    )
 
 
 def table(measured: list[tuple[Path, Metrics]]) -> str:

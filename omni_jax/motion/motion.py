@@ -77,7 +77,9 @@ def _finite(values: np.ndarray, what: str) -> np.ndarray:
         raise InputError(f"the {what} are not numbers, but {values.dtype}")
     bad = np.flatnonzero(~np.isfinite(values).reshape(len(values), -1).all(axis=1))
     if len(bad):
-        raise InputError(f"the {what} are NaN or infinite in {len(bad)} of {len(values)} frames, first in frame {bad[0]}")
+        raise InputError(
+            f"the {what} are NaN or infinite in {len(bad)} of {len(values)} frames, first in frame {bad[0]}"
+        )
     return values.astype(float)
 
 
@@ -100,7 +102,9 @@ def estimate_height(positions: np.ndarray, skeleton: Skeleton) -> float:
     """From the bones between ankle and head, so any pose will do."""
     legs = positions[:, np.array(skeleton.legs)[:, :3]]
     spine = np.concatenate([legs[:, :, 0].mean(axis=1, keepdims=True), positions[:, skeleton.spine]], axis=1)
-    leg_length, spine_length = (np.linalg.norm(np.diff(chain, axis=-2), axis=-1).sum(axis=-1) for chain in (legs, spine))
+    leg_length, spine_length = (
+        np.linalg.norm(np.diff(chain, axis=-2), axis=-1).sum(axis=-1) for chain in (legs, spine)
+    )
     return _STATURE * float(np.median(leg_length.mean(axis=1) + spine_length))
 
 

@@ -39,7 +39,9 @@ def _archive(path: Path) -> dict[str, Any]:
     with np.lib.npyio.NpzFile(path) as archive:  # read by key: other members may be pickled
         keys = [key for key in _JOINT_KEYS if key in archive] or archive.files
         if len(keys) != 1:
-            raise InputError(f"expected joints under one of {', '.join(_JOINT_KEYS)}; it has {', '.join(archive.files)}")
+            raise InputError(
+                f"expected joints under one of {', '.join(_JOINT_KEYS)}; it has {', '.join(archive.files)}"
+            )
         numbers = {key: float(archive[key].item()) for key in ("fps", "height") if key in archive}
         return {"positions": archive[keys[0]], "object_poses": archive.get("object_poses"), **numbers}
 

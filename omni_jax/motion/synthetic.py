@@ -38,7 +38,11 @@ def _ankle_path(time: np.ndarray, steps: tuple, y: float) -> np.ndarray:
     for lift, land, x, z in steps:
         middle = (lift + land) / 2
         rising, falling = _ease(time, lift, middle), _ease(time, middle, land)
-        path += _ease(time, lift, land) * [x - x_before, 0, 0] + (rising * (z - z_before + 0.08) - falling * 0.08) * [0, 0, 1]
+        path += _ease(time, lift, land) * [x - x_before, 0, 0] + (rising * (z - z_before + 0.08) - falling * 0.08) * [
+            0,
+            0,
+            1,
+        ]
         x_before, z_before = x, z
     return path
 
@@ -60,7 +64,9 @@ def carry_onto_platform() -> Clip:
     squat = reaching - lifted
 
     between_feet = np.column_stack([(ankles[0] + ankles[1])[:, 0] / 2, 0 * time, np.minimum(*ankles)[:, 2]])
-    hips = gaussian_filter1d(between_feet, 0.15 * FPS, axis=0, mode="nearest") + [0, 0, 0.785] + squat * [-0.2, 0, -0.36]
+    hips = (
+        gaussian_filter1d(between_feet, 0.15 * FPS, axis=0, mode="nearest") + [0, 0, 0.785] + squat * [-0.2, 0, -0.36]
+    )
     trunk = np.hstack([np.sin(0.05 + squat), 0 * squat, np.cos(0.05 + squat)])
     box = (1 - lifted) * [BOX_X, 0, BOX_SIZE[2] / 2] + lifted * (hips + np.array([0.38, 0, 0.05]))
 

@@ -1,6 +1,5 @@
 """Choose the terms for a humanoid clip."""
 
-from dataclasses import replace
 
 import numpy as np
 
@@ -15,9 +14,9 @@ from omni_jax.problem.scene_points import ground_points, object_points, terrain_
 from omni_jax.problem.start import first_guess
 from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.tracking import Obstacle
-from omni_jax.scene.scene import Scene
 from omni_jax.scene.indexing import index_surface
+from omni_jax.scene.scene import Scene
+from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
@@ -29,7 +28,9 @@ from omni_jax.terms.term import AnyTerm
 from omni_jax.terms.touch import touch
 
 
-def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights) -> Problem:
+def build_problem(
+    motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights
+) -> Problem:
     """The problem's world is the robot's, with `scaled.origin` moved to zero."""
     names, fps, scale = KEYPOINTS, motion.fps, scaled.scale
     sites, keypoints = robot.sites(names), scaled.keypoints - scaled.origin
@@ -47,7 +48,9 @@ def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, sc
         terms.append(touch("terrain", robot.hand_links, len(obstacles), phases.on_terrain, fps, weights.touch))
     supports = tuple(range(1 + len(obstacles)))
     laplacian, no_shifts = mesh_laplacian(keypoints, underfoot), np.zeros_like(underfoot[0])
-    terms.append(interaction("ground interaction", sites, laplacian, keypoints, no_shifts, unmoved, weights.interaction))
+    terms.append(
+        interaction("ground interaction", sites, laplacian, keypoints, no_shifts, unmoved, weights.interaction)
+    )
 
     if scene.object is not None and motion.object_poses is not None and scaled.object_poses is not None:
         centre = scene.object.centre
@@ -57,9 +60,14 @@ def build_problem(motion: Motion, scene: Scene, robot: Robot, phases: Phases, sc
         obstacles["object"] = Obstacle(index_surface(mesh, on_ground=False), world_from_object)
         terms.append(touch("object", robot.hand_links, len(obstacles), phases.on_object, fps, weights.touch))
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
-        points, around = object_points(mesh), scale * (into_frame(motion.object_poses, motion.keypoints(names)) - centre)
+        points, around = (
+            object_points(mesh),
+            scale * (into_frame(motion.object_poses, motion.keypoints(names)) - centre),
+        )
         laplacian, shifts = mesh_laplacian(around, scale * points), (1 - scale) * points
-        terms.append(interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction))
+        terms.append(
+            interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction)
+        )
 
     if (hand_axes := motion.hand_axes()) is not None:
         terms.append(hand_orientation(robot.hands, hand_axes, weights.hand_orientation))

@@ -94,7 +94,9 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
     lower_toe = heights[:, :2].min(axis=1)
     usual = np.percentile(lower_toe, 25)
     if scene.terrain is not None and abs(usual) > 0.15:
-        raise InputError(f"the human's feet stay {usual:+.2f} m off the terrain and the ground: do the two share a frame?")
+        raise InputError(
+            f"the human's feet stay {usual:+.2f} m off the terrain and the ground: do the two share a frame?"
+        )
     still = np.linalg.norm(np.gradient(feet, axis=0), axis=2) * motion.fps < _STILL
     down = _steady(still & (heights < usual + np.repeat([_TOE_HEIGHT, _ANKLE_HEIGHT], 2)), motion.fps)
     toes = down[:, :2]

@@ -38,4 +38,6 @@ def ground_points(base_poses: np.ndarray) -> np.ndarray:
     radius, angle = _GROUND_RADIUS * np.sqrt(index / _GROUND_POINTS), index * np.pi * (3 - np.sqrt(5))
     w, z = base_poses[:, 3], base_poses[:, 6]
     angle = angle + 2 * np.arctan2(z, w)[:, None]
-    return np.stack([base_poses[:, :1] + radius * np.cos(angle), base_poses[:, 1:2] + radius * np.sin(angle), 0 * angle], 2)
+    return np.stack(
+        [base_poses[:, :1] + radius * np.cos(angle), base_poses[:, 1:2] + radius * np.sin(angle), 0 * angle], 2
+    )

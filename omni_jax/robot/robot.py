@@ -114,7 +114,9 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         return Foot(*(linkage.sites(entry["body"], np.reshape(entry[end], (2, 3))) for end in ("toe", "heel")))
 
     def hand(side: str) -> Hand:
-        entry = _table(_table(fields["hands"], "[hands]", SIDES)[side], f"[hands.{side}]", ("body",), ("fingers", "thumb"))
+        entry = _table(
+            _table(fields["hands"], "[hands]", SIDES)[side], f"[hands.{side}]", ("body",), ("fingers", "thumb")
+        )
         ends = linkage.sites(entry["body"], [[0, 0, 0], *(entry.get(key, [0, 0, 0]) for key in ("fingers", "thumb"))])
         axes = np.asarray(ends.offsets[1:] - ends.offsets[0])
         return Hand(ends.links[0], axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(min=1e-9))

@@ -52,7 +52,9 @@ def _may_be_solid(flux: Callable[[int], np.ndarray], on_ground: bool) -> np.ndar
     if on_ground:
         return np.cumsum(flux(2)[..., ::-1], axis=2)[..., ::-1] > 0.25
     entered = [(np.cumsum(-each, axis), each, axis) for axis, each in enumerate(map(flux, range(3)))]
-    votes = sum((ahead > 0.25) * 1 + (ahead + each + each.sum(axis, keepdims=True) > 0.25) for ahead, each, axis in entered)
+    votes = sum(
+        (ahead > 0.25) * 1 + (ahead + each + each.sum(axis, keepdims=True) > 0.25) for ahead, each, axis in entered
+    )
     return np.greater_equal(votes, 5)
 
 
@@ -68,14 +70,19 @@ def _peaks(mesh: Mesh) -> np.ndarray:
     first, second = twin_edges(mesh.faces)
     a, b = mesh.normals[first // 3], mesh.normals[second // 3]
     bend = np.full(len(start), np.pi)
-    bend[first] = np.arctan2((np.cross(a, b) * (end - start)[first]).sum(axis=1), (a * b).sum(axis=1) * np.linalg.norm((end - start)[first], axis=1))
+    bend[first] = np.arctan2(
+        (np.cross(a, b) * (end - start)[first]).sum(axis=1),
+        (a * b).sum(axis=1) * np.linalg.norm((end - start)[first], axis=1),
+    )
     bend[second] = 0
     bend[bend < -2.5] = np.pi  # a fold is a fin, whichever way it turns
     ridges = np.argsort(-bend)[: max(1, np.count_nonzero(bend > _RIDGE))]
     start, along = start[ridges], (end - start)[ridges]
     edge, share = spread(np.ceil(np.linalg.norm(along, axis=1) / _PEAK_SPACING).astype(int))
     on_ridges = np.vstack([start, start + along, start[edge] + share[:, None] * along[edge]])
-    return np.vstack([on_ridges[_cubes(on_ridges, _PEAK_SPACING)[0]], mesh.vertices[_cubes(mesh.vertices, _HILL_SPACING)[0]]])
+    return np.vstack(
+        [on_ridges[_cubes(on_ridges, _PEAK_SPACING)[0]], mesh.vertices[_cubes(mesh.vertices, _HILL_SPACING)[0]]]
+    )
 
 
 def _peak_table(mesh: Mesh, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +116,9 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
     share = (1 - x) * (1 - y) * (1 - z) / (spacing**2 * np.bincount(faces)[faces, None])
 
     def flux(axis: int) -> np.ndarray:
-        return np.bincount(node.ravel(), (share * mesh.area_vectors[faces, axis, None]).ravel(), nodes.prod()).reshape(nodes)
+        return np.bincount(node.ravel(), (share * mesh.area_vectors[faces, axis, None]).ravel(), nodes.prod()).reshape(
+            nodes
+        )
 
     solid = _may_be_solid(flux, on_ground)
     solid |= maximum_filter(solid, 3) & (list_of_node >= 0)

@@ -29,7 +29,9 @@ def _checked(source: str | Path | Mesh | None, what: str, sizes: tuple[float, fl
     if not sizes[0] <= size.max() <= sizes[1] or size[2] > _TERRAIN_HEIGHT:
         name = "" if isinstance(source, Mesh) else f" {source}"
         guess = "is it in millimetres or centimetres?" if size.max() > sizes[0] else "that is too small."
-        raise InputError(f"{what} mesh{name} measures {' × '.join(f'{s:.4g}' for s in size)}: {guess} Give it in metres")
+        raise InputError(
+            f"{what} mesh{name} measures {' × '.join(f'{s:.4g}' for s in size)}: {guess} Give it in metres"
+        )
     return mesh
 
 

@@ -70,7 +70,10 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     vertex, lift = lowest(normal), stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
     queries = stage((mesh_from_link.apply(old.on_link + lift), mesh_from_link.apply(vertex)))
     hits = nearest(surface, stage(jax.tree.map(lambda *both: jnp.concatenate(both), *queries)))
-    at_lifted, at_vertex = jax.tree.map(lambda v: v[: len(expected)], hits), jax.tree.map(lambda v: v[len(expected) :], hits)
+    at_lifted, at_vertex = (
+        jax.tree.map(lambda v: v[: len(expected)], hits),
+        jax.tree.map(lambda v: v[len(expected) :], hits),
+    )
 
     corners = stage([mesh_from_link.unapply(corner) - lift for corner in at_lifted.corners])
     triangle, simplex = (stage(jax.tree.map(lambda *v: jnp.stack(v), *three)) for three in (corners, old.simplex))
@@ -79,7 +82,11 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     facing = mesh_from_link.unrotate(at_lifted.facing)
     way_out = normal + facing + placed.inward * (2.0 * (placed.inward.dot(facing) > -0.3))
     direction = stage(select(found.at_least > 0, found.vector, select(found.crossing, way_out, normal)).unit())
-    by_gap = (found.on_first, mesh_from_link.rotate(direction), ~found.crossing * found.vector.norm() - direction.dot(lift))
+    by_gap = (
+        found.on_first,
+        mesh_from_link.rotate(direction),
+        ~found.crossing * found.vector.norm() - direction.dot(lift),
+    )
 
     buried = at_lifted.distance < 0
     unlifted = at_lifted.distance - at_lifted.normal.dot(mesh_from_link.rotate(lift))

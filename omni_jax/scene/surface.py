@@ -97,7 +97,9 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
     other = argmin(stage(jnp.where(own_part, jnp.finfo(jnp.float32).max, rank)), 0)
     in_other = ~inside & pick(stage(~own_part & on_face & (height < 0) & (rows[9] > 0)), other)
 
-    face, inside = stage((pick(faces, stage(jnp.where(in_other, other, closest))), (inside | in_other) & (cell & 1 == 1)))
+    face, inside = stage(
+        (pick(faces, stage(jnp.where(in_other, other, closest))), (inside | in_other) & (cell & 1 == 1))
+    )
     rows = _rows(surface.triangles, face)
     offset, on_face, area, height = stage(measure(rows))
     side = jnp.where(inside | (height >= 0), 1.0, -1.0)

@@ -87,7 +87,11 @@ def moved(patches: Patches, tracker: Tracker, before: PackPoses, after: PackPose
 def _queue(chosen: Array, block: int) -> tuple[Array, Array]:
     """The flat indices of the chosen entries, followed by indices past the end; and how many blocks they fill."""
     rank, end = jnp.cumsum(chosen.ravel()), chosen.size
-    queue = jnp.full(end + block, end).at[jnp.where(chosen.ravel(), rank - 1, end + block)].set(jnp.arange(end), mode="drop")
+    queue = (
+        jnp.full(end + block, end)
+        .at[jnp.where(chosen.ravel(), rank - 1, end + block)]
+        .set(jnp.arange(end), mode="drop")
+    )
     return queue, -(-rank[-1] // block)
 
 
@@ -108,9 +112,18 @@ def refresh(
 
         patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
         world_from_link = Pose.of(stage(jnp.take(world_from_pack.reshape(3, 4, -1), pose, axis=2, mode="clip")))
-        placed = Placed(Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward)), world_from_link, at(world_from_mesh, frame))
+        placed = Placed(
+            Vec3.of(of_patch(patches.vertices)),
+            Vec3.of(of_patch(patches.inward)),
+            world_from_link,
+            at(world_from_mesh, frame),
+        )
         old = at(state, index)
-        start = jax.lax.cond(from_peak, lambda: at_deepest_peak(obstacle.surface, placed, of_patch(patches.planes), old[0]), lambda: old[0])
+        start = jax.lax.cond(
+            from_peak,
+            lambda: at_deepest_peak(obstacle.surface, placed, of_patch(patches.planes), old[0]),
+            lambda: old[0],
+        )
         witness, settled = improve(obstacle.surface, placed, start)
         distance = stage(witness.distance(world_from_link))
         due = jnp.where(settled, at(tracker.travel, pose) + _room(distance - at(patches.radii, patch)), _AT_ONCE)
@@ -126,7 +139,10 @@ def refresh(
         )
         queue, blocks = _queue(chosen, block)
         return jax.lax.fori_loop(
-            0, blocks, lambda i, now: search_block(jax.lax.dynamic_slice_in_dim(queue, i * block, block), round == rounds, now), state
+            0,
+            blocks,
+            lambda i, now: search_block(jax.lax.dynamic_slice_in_dim(queue, i * block, block), round == rounds, now),
+            state,
         )
 
     state = jax.tree.map(jnp.ravel, (tracker.witness, tracker.due))
@@ -134,10 +150,7 @@ def refresh(
     return Tracker(*jax.tree.map(lambda part: part.reshape(tracker.due.shape), state), tracker.travel)
 
 
-def mesh_contacts(patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, below: Array) -> Contacts:
-    """Undersides of terrain that are lower than `below` (frames,) push up, which frees a limb that has sunk through."""
+def mesh_contacts(patches: Patches, tracker: Tracker, world_from_pack: PackPoses) -> Contacts:
     on_link, normal, offset, _ = tracker.witness
     point = stage(Pose.of(world_from_pack).apply(on_link))
-    far_side = stage(obstacle.surface.on_ground & (normal.z < -0.5) & (point.z < below))
-    distance = normal.dot(point) - offset - patches.radii[..., None]
-    return stage(Contacts(point, select(far_side, -normal, normal), distance))
+    return stage(Contacts(point, normal, normal.dot(point) - offset - patches.radii[..., None]))

@@ -16,4 +16,11 @@ def hand_orientation(hands: tuple[Hand, ...], human_axes: np.ndarray, weight: fl
     """`human_axes` is (frames, hands, 2, 3), in the world: see `Hand.axes`."""
     sites = Sites(tuple(hand.link for hand in hands), np.zeros((len(hands), 3)))
     axes = np.array([hand.axes for hand in hands])
-    return Term("hand orientation", _axis_errors, Cost(weight), sites=sites, data=human_axes * axes.any(axis=2, keepdims=True), params=axes)
+    return Term(
+        "hand orientation",
+        _axis_errors,
+        Cost(weight),
+        sites=sites,
+        data=human_axes * axes.any(axis=2, keepdims=True),
+        params=axes,
+    )

@@ -16,7 +16,9 @@ def _joints(frame: Frame, data: None, params: None) -> Array:
 
 
 def joint_limits(lower: AnyArray, upper: AnyArray) -> Term:
-    role = Constraint(_ANGLE_TOLERANCE, _STIFFNESS, _STRENGTH, "rad", lower=lower + _ANGLE_TOLERANCE, upper=upper - _ANGLE_TOLERANCE)
+    role = Constraint(
+        _ANGLE_TOLERANCE, _STIFFNESS, _STRENGTH, "rad", lower=lower + _ANGLE_TOLERANCE, upper=upper - _ANGLE_TOLERANCE
+    )
     return Term("joint limits", _joints, role, sparsity=Sparsity.PER_JOINT)
 
 

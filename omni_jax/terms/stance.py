@@ -40,7 +40,9 @@ def _lowest(proximity: Proximity, choice: tuple[tuple[int, ...], tuple[int, ...]
 def on_support(feet: tuple[Foot, ...], planted: np.ndarray, supports: tuple[int, ...]) -> ContactTerm:
     """Some part of a planted foot touches one of the obstacles numbered in `supports`."""
     role = Constraint(TOLERANCE, STIFFNESS, STRENGTH / 2, "m", upper=_HOVER)
-    return ContactTerm("foot hovering", _lowest, role, (tuple(foot.link for foot in feet), supports), planted.astype(float))
+    return ContactTerm(
+        "foot hovering", _lowest, role, (tuple(foot.link for foot in feet), supports), planted.astype(float)
+    )
 
 
 def _tilts(frame: Frame, data: None, widths: Array) -> Array:

@@ -92,7 +92,9 @@ class Proximity(NamedTuple):
     contacts: tuple[Contacts, ...]
     """With the ground, then with each of the problem's meshes. Arrays are (PACK, packs, frames)."""
 
-    def closest(self, links: tuple[int, ...], obstacles: tuple[int, ...], rank: Callable[[Contacts], Array]) -> Contacts:
+    def closest(
+        self, links: tuple[int, ...], obstacles: tuple[int, ...], rank: Callable[[Contacts], Array]
+    ) -> Contacts:
         """For each link, the one contact with these obstacles that ranks lowest, shaped (1, links, frames)."""
 
         def best_of(link: int) -> Contacts:

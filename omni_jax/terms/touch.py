@@ -15,8 +15,12 @@ def _nearest(proximity: Proximity, choice: tuple[tuple[int, ...], int]) -> tuple
     return links, proximity.closest(links, (obstacle,), lambda each: each.distance)
 
 
-def touch(name: str, hands: tuple[int, ...], obstacle: int, touching: np.ndarray, fps: float, weight: float) -> ContactTerm:
+def touch(
+    name: str, hands: tuple[int, ...], obstacle: int, touching: np.ndarray, fps: float, weight: float
+) -> ContactTerm:
     """A cost and not a constraint: a smaller robot cannot always reach. `touching` is (frames, hands)."""
-    away = np.stack([distance_transform_edt(~flags) if flags.any() else flags + np.inf for flags in touching.T], 1) / fps
+    away = (
+        np.stack([distance_transform_edt(~flags) if flags.any() else flags + np.inf for flags in touching.T], 1) / fps
+    )
     active = np.where(away < 6 * _FADE, np.exp(-away / _FADE), 0)
     return ContactTerm(f"{name} touch", _nearest, Cost(weight), (hands, obstacle), active)

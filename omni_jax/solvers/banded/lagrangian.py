@@ -64,7 +64,10 @@ def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | N
     penalty, on = role.stiffness * stage.firmness, jnp.broadcast_to(active > 0, values.shape)
     if not isinstance(duals, list):
         return Load(on * (duals + penalty * values), on * penalty)
-    sides = [(sign, _newton(side, gap, _penalty(role, -gap, stage), stage.barrier)) for side, (sign, gap) in zip(duals, _gaps(role, values))]
+    sides = [
+        (sign, _newton(side, gap, _penalty(role, -gap, stage), stage.barrier))
+        for side, (sign, gap) in zip(duals, _gaps(role, values))
+    ]
     return Load(on * sum(-sign * each.force for sign, each in sides), on * sum(each.stiffness for _, each in sides))
 
 

@@ -34,7 +34,11 @@ def solve_in_sequence(bands: Bands, rhs: Float[Array, "frames n"], frames: Array
         owed = jnp.concatenate([owed[0][n:, n:], owed[1][n:]], axis=1) + row[:-1] @ row.T
         return owed, factors.at[t].set(factor.T), rows.at[t].set(row)
 
-    empty = jnp.zeros((width, width + 1), rhs.dtype), jnp.zeros_like(bands[0]), jnp.zeros((length, width + 1, n), rhs.dtype)
+    empty = (
+        jnp.zeros((width, width + 1), rhs.dtype),
+        jnp.zeros_like(bands[0]),
+        jnp.zeros((length, width + 1, n), rhs.dtype),
+    )
     _, factors, rows = jax.lax.fori_loop(0, frames, eliminate, empty)
 
     def substitute(t: Array, state: tuple[Array, Array]) -> tuple[Array, Array]:

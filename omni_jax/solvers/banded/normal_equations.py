@@ -72,7 +72,11 @@ def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array],
     """The same for terms that act on each joint by itself."""
     parts = [(rows.jacobians, load, back) for rows, load in terms for back in range(len(rows.jacobians))]
     bands = [
-        sum(_later(each[back + band] * load.stiffness * each[back], back) for each, load, back in parts if back + band < len(each))
+        sum(
+            _later(each[back + band] * load.stiffness * each[back], back)
+            for each, load, back in parts
+            if back + band < len(each)
+        )
         for band in range(width)
     ]
     return bands, sum(_later(each[back] * load.force, back) for each, load, back in parts)

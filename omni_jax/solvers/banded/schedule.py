@@ -25,8 +25,8 @@ class Schedule:
     most_iterations: int = 100
     warm_up: int = 5
     """Iterations with only the costs and the joints' limits. The first guess is too rough for contacts to mean much."""
-    escape: int = 6
-    """Iterations in which a limb that has sunk through a slab is drawn back out."""
+    escape: int = 9
+    """Iterations in which a limb that is deep in a mesh is steered back out the way it went in."""
     thorough: int = 5
     """From this iteration on, contacts with a rough mesh are also checked against its peaks."""
     first_firmness: float = 5e-4

@@ -1,5 +1,6 @@
 """The iteration. docs/method.md derives it."""
 
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ from omni_jax.problem.problem import Problem
 from omni_jax.robot.kinematics import advance
 from omni_jax.scene import tracking
 from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
+from omni_jax.scene.escape import toward_way_in
 from omni_jax.solvers.banded import lagrangian
 from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
 from omni_jax.solvers.banded.hardware import Hardware, this_hardware
@@ -65,9 +67,11 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: _Sta
 
 def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[Rows | ContactRows]:
     contacts = [ground_contacts(problem.patches, scene.world_from_pack)]
-    below = jnp.where(escaping, posed.poses[2, 3, 0], -jnp.inf)
     for obstacle, tracker in zip(problem.obstacles, scene.trackers):
-        contacts.append(tracking.mesh_contacts(problem.patches, obstacle, tracker, scene.world_from_pack, below))
+        found = tracking.mesh_contacts(problem.patches, tracker, scene.world_from_pack)
+        below = jnp.where(obstacle.surface.on_ground, posed.poses[2, 3, 0], -jnp.inf)
+        steer = partial(toward_way_in, tree=problem.tree, links=problem.patches.links, undersides_below=below)
+        contacts.append(replace(found, normal=jax.lax.cond(escaping, steer, lambda same: same.normal, found)))
     proximity = Proximity(problem.patches.links, tuple(contacts))
     return [
         linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
@@ -80,7 +84,9 @@ def _first_iteration(term: AnyTerm, schedule: Schedule) -> int:
     return 0 if early else schedule.warm_up
 
 
-def _keep_best(problem: Problem, schedule: Schedule, state: _State, cost: Array, misses: dict) -> tuple[Solution, Array]:
+def _keep_best(
+    problem: Problem, schedule: Schedule, state: _State, cost: Array, misses: dict
+) -> tuple[Solution, Array]:
     """The latest iterate of those that miss the constraints least."""
     tolerances = {term.name: term.role.tolerance for term in problem.terms if isinstance(term.role, Constraint)}
     excess = sum((jnp.maximum(misses[name] / tolerances[name] - 1, 0).sum() for name in misses), 0 * cost)
@@ -111,8 +117,12 @@ def _iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: _S
             cost += jnp.vdot(loads[-1].force, row.values) / problem.frames
 
     bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
-    stalled = (stage.firmness > 0.1) & (jnp.abs(cost - state.cost) < schedule.stall * cost) | (since >= schedule.patience)
-    step, damping = limit_step(schedule, state.damping, hardware.linear_solver(bands, -gradient, problem.frames), stalled)
+    stalled = (stage.firmness > 0.1) & (jnp.abs(cost - state.cost) < schedule.stall * cost) | (
+        since >= schedule.patience
+    )
+    step, damping = limit_step(
+        schedule, state.damping, hardware.linear_solver(bands, -gradient, problem.frames), stalled
+    )
     for term, row in zip(problem.terms, rows):
         if isinstance(term.role, Constraint):
             predicted = predict(row, posed, step)
