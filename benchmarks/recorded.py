@@ -34,7 +34,7 @@ from omni_jax.terms.joint_limits import joint_limits
 from omni_jax.terms.non_penetration import non_penetration
 from omni_jax.terms.rest_pose import rest_pose
 from omni_jax.terms.smoothness import velocity
-from omni_jax.terms.term import Constraint, Frame, Term
+from omni_jax.terms.term import AnyTerm, Constraint, Frame, Term
 
 Case = dict[str, np.ndarray]
 
@@ -83,7 +83,7 @@ def recorded_problem(case: Case, folder: Path) -> Problem:
     laplacian, shifts = mesh_laplacian(keypoints, case["source_points"]), case["target_points"] - case["source_points"]
     waist = np.array([WAIST * (model.joint(j).name in WAIST_JOINTS) for j in range(1, model.njnt)])
     smooth = SMOOTHNESS / fps**2
-    terms = (
+    terms: tuple[AnyTerm, ...] = (
         interaction("mesh", _origins(linkage, bodies), laplacian, keypoints, shifts, world_from_scene, LAPLACIAN),
         *velocity(fps, joints=smooth, shift=smooth, turn=smooth / 4),
         rest_pose(np.zeros_like(waist), waist),

@@ -5,7 +5,7 @@ XLA vectorises along the last axis only. With the coordinates kept apart, that a
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import reduce
 from typing import Any, TypeVar
 
@@ -98,7 +98,7 @@ class Pose:
         return self.unrotate(point - self.origin)
 
 
-def select(condition: Array, chosen: T, otherwise: T) -> T:
+def select(condition: AnyArray | bool, chosen: T, otherwise: T) -> T:
     """`jnp.where` over two pytrees of one structure."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
@@ -106,6 +106,10 @@ def select(condition: Array, chosen: T, otherwise: T) -> T:
 def stage(values: T) -> T:
     """Compute `values` once. Without this, XLA repeats their arithmetic inside every kernel that reads them."""
     return jax.lax.optimization_barrier(values)
+
+
+def total(parts: Iterable[Array]) -> Array:
+    return reduce(jnp.add, parts)
 
 
 def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0) -> Array:

@@ -122,7 +122,7 @@ def _check_body(positions: np.ndarray, skeleton: Skeleton, estimate: float) -> N
 
 
 def _up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
-    """The axis along which the body stands. One that lies or crawls along an axis looks the same, so the floor must agree."""
+    """The axis along which the body stands. Lying or crawling looks the same, so the floor must agree."""
     body = positions[:, skeleton.spine[-1]] - positions[:, np.array(skeleton.legs)[:, 2]].mean(axis=1)
     upright = (_unit(body)[:, 1:] > 0.7).mean(axis=0) > 0.05
     on_floor = np.percentile(np.abs(positions[..., 1:].min(axis=1)), 40, axis=0) < 0.15

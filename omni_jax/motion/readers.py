@@ -36,7 +36,7 @@ def _array(path: Path) -> dict[str, Any]:
 
 
 def _archive(path: Path) -> dict[str, Any]:
-    with np.lib.npyio.NpzFile(path) as archive:  # read by key: other members may be pickled
+    with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:  # read by key: others may be pickled
         keys = [key for key in _JOINT_KEYS if key in archive] or archive.files
         if len(keys) != 1:
             raise InputError(
@@ -66,6 +66,6 @@ def load_motion(
             raise InputError(f"unknown format {path.suffix!r}; the formats are {', '.join(READERS)}")
         if _unpacked_bytes(path) > _MOST_BYTES:
             raise InputError(f"it is over the limit of {_MOST_BYTES / 1e9:.0f} GB")
-        given = {"fps": fps, "height": height, "up_axis": up_axis}
+        given: dict[str, Any] = {"fps": fps, "height": height, "up_axis": up_axis}
         held = READERS[path.suffix.lower()](path)
         return motion_from_joints(**held | {key: value for key, value in given.items() if value is not None})

@@ -9,8 +9,8 @@ from jax.experimental.compilation_cache import compilation_cache
 
 
 def use_compile_cache() -> None:
-    """JAX's own settings win: `JAX_COMPILATION_CACHE_DIR` moves the cache, and `JAX_ENABLE_COMPILATION_CACHE=0` ends it."""
-    if jax.config.jax_compilation_cache_dir is not None:
+    """JAX's own settings win, such as `JAX_COMPILATION_CACHE_DIR` and `JAX_ENABLE_COMPILATION_CACHE=0`."""
+    if jax.config.values["jax_compilation_cache_dir"] is not None:
         return
     with suppress(OSError, RuntimeError):  # with no home to write in, runs are only slower
         folder = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "omni_jax"

@@ -1,6 +1,5 @@
 """Choose the terms for a humanoid clip."""
 
-
 import numpy as np
 
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame

@@ -32,7 +32,7 @@ class Phases:
     on_object: np.ndarray
     on_terrain: np.ndarray
     lift: np.ndarray
-    """(frames,): how far the planted toes are over their support. It is the flesh under them and the capture's drift."""
+    """(frames,): how far the planted toes are over their support: the flesh under them, and the capture's drift."""
     ground: float
     """The ground's height in the source."""
 
@@ -84,7 +84,7 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
     ground, floors = _ground(feet[:, :2], scene.terrain), np.zeros((0, 3))
     on_object = on_terrain = np.zeros((len(feet), 2), bool)
     if scene.terrain is not None:
-        samples = exposed_cover(scene.terrain.transformed(np.eye(3), [0, 0, -ground]), 0.015, on_ground=True)
+        samples = exposed_cover(scene.terrain.transformed(np.eye(3), np.array([0, 0, -ground])), 0.015, on_ground=True)
         surface = samples.points + np.array([0, 0, ground])
         floors, on_terrain = surface[scene.terrain.normals[samples.faces, 2] > 0.5], _touching(motion, surface)
     if scene.object is not None:

@@ -25,8 +25,8 @@ def object_points(mesh: Mesh) -> np.ndarray:
 def terrain_points(mesh: Mesh, pelvis: np.ndarray) -> np.ndarray:
     """(frames, points, 3): of points that are fixed to the terrain, those nearest to the human."""
     density = np.where(mesh.normals[:, 2] > 0.5, _TOP_DENSITY, _SIDE_DENSITY)
-    pool = scatter(mesh, max(int(mesh.areas @ density), 2 * _TERRAIN_POINTS), density)
-    pool = pool.where(exposed(mesh, pool, on_ground=True)).points
+    samples = scatter(mesh, max(int(mesh.areas @ density), 2 * _TERRAIN_POINTS), density)
+    pool = samples.points[exposed(mesh, samples, on_ground=True)]
     if not len(pool):
         return np.zeros((len(pelvis), 0, 3))
     return pool[KDTree(pool).query(pelvis, k=range(1, 1 + min(_TERRAIN_POINTS, len(pool))))[1]]

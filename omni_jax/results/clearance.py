@@ -41,7 +41,7 @@ def _convex_parts(mesh: Mesh) -> list[np.ndarray] | None:
 
 
 def _lowest_on(triangles: np.ndarray, planes: np.ndarray, best: float) -> float:
-    """The least height over a hull's planes of any point of the triangles, by splitting those that could beat `best`."""
+    """The least height of the triangles over a hull's planes, found by splitting those that could beat `best`."""
     for _ in range(16):
         heights = triangles @ planes[:, :3].T + planes[:, 3]
         best = min(best, heights.max(axis=2).min(initial=best))

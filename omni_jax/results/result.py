@@ -15,8 +15,9 @@ from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene
 
 FORMAT_VERSION = 1
-_PLAIN = ("qpos", "fps", "scale", "ground_height", "human_keypoints", "planted", "hand_contact")
-_PLAIN += ("converged", "iterations", "device")
+_ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact")
+_PLAIN = (*_ARRAYS, "fps", "scale", "ground_height", "converged", "iterations", "device")
+"""Fields that are stored as they are, under their own names."""
 
 
 class Check(NamedTuple):
@@ -123,12 +124,12 @@ def check_writable(path: Path) -> None:
 
 def load_result(path: str | Path) -> Result:
     path = Path(path)
-    with reading(path, "result"), np.lib.npyio.NpzFile(path) as file:
+    with reading(path, "result"), path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
         if "format_version" not in file:
             raise InputError("it is not an omni_jax result: it has no format_version")
         if file["format_version"] > FORMAT_VERSION:
             raise InputError(f"its format, version {file['format_version']}, is newer than this omni_jax; upgrade")
-        values = {key: array.item() if (array := file[key]).ndim == 0 else array for key in file.files}
+        values: dict[str, Any] = {key: array.item() if (array := file[key]).ndim == 0 else array for key in file.files}
 
         def mesh(name: str) -> Mesh | None:
             if f"{name}_faces" not in values:

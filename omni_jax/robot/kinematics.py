@@ -9,7 +9,7 @@ from jax import Array
 from jaxlie import SO3
 from jaxtyping import Float
 
-from omni_jax.geometry.vectors import Vec3, stage
+from omni_jax.geometry.vectors import Vec3, stage, total
 from omni_jax.pytrees import AnyArray
 from omni_jax.robot.tree import BASE_DOFS, Tree
 
@@ -67,7 +67,7 @@ def link_poses(tree: Tree, trajectory: Trajectory) -> LinkPoses:
 
 def twists(tree: Tree, poses: LinkPoses) -> Twists:
     def in_world(axes: AnyArray) -> Vec3:
-        return Vec3.of(sum(poses[:, i, 1:] * axes[:, i, None] for i in range(3)))  # type: ignore[arg-type]
+        return Vec3.of(total(poses[:, i, 1:] * axes[:, i, None] for i in range(3)))
 
     angular = in_world(tree.turn_axes)
     linear = Vec3.of(poses[:, 3, 1:] - poses[:, 3, :1]).cross(angular) + in_world(tree.slide_axes)

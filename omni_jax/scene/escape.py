@@ -1,6 +1,6 @@
 """Steer limbs that start deep inside a mesh back out the way they went in.
 
-The nearest face is a poor guide for them. It can be the far side of a slab, or a wall beside the top that a hand rests on.
+The nearest face is a poor guide for them. It can be the far side of a slab, or the wall under a ledge.
 """
 
 import jax.numpy as jnp
@@ -25,7 +25,7 @@ def _kinship(tree: Tree, links: tuple[int, ...]) -> np.ndarray:
 
 
 def toward_way_in(contacts: Contacts, tree: Tree, links: tuple[int, ...], undersides_below: Array) -> Vec3:
-    """Better normals: undersides lower than `undersides_below` (frames,) push up, and deep contacts follow the shallow ones."""
+    """Better normals: undersides below the given height push up, and deep contacts follow the shallow ones."""
     far_side = (contacts.normal.z < -0.5) & (contacts.point.z < undersides_below)
     normal = stage(select(far_side, -contacts.normal, contacts.normal))
     votes = normal * stage(jnp.exp(-jnp.square(contacts.distance / _SHALLOW)))

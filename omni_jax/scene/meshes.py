@@ -86,7 +86,7 @@ def clean_mesh(vertices: np.ndarray, faces: np.ndarray) -> Mesh:
 
 
 def twin_edges(faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The two sides of each edge that has exactly two faces. Side `3 f + i` runs from corner i of face f to the next."""
+    """The two sides of each edge that has exactly two faces. Side `3 f + i` starts at corner i of face f."""
     start, end = faces.ravel(), np.roll(faces, -1, axis=1).ravel()
     key = np.minimum(start, end) * (faces.max() + 1) + np.maximum(start, end)
     order = key.argsort()

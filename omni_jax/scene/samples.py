@@ -42,7 +42,7 @@ def cover(mesh: Mesh, spacing: float) -> Samples:
 
 
 def exposed(mesh: Mesh, samples: Samples, on_ground: bool) -> np.ndarray:
-    """Which samples can be touched: not those against or inside another convex part, nor level with the ground or under it."""
+    """Which samples can be touched: not those against or inside another convex part, nor those in the ground."""
     outside = samples.points + _TOUCHING * mesh.normals[samples.faces]
     open_air = samples.points[:, 2] > _TOUCHING if on_ground else np.ones(len(outside), bool)
     for part in range(1, mesh.parts.max() + 1):

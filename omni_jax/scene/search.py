@@ -32,7 +32,8 @@ class Placed(NamedTuple):
 
     def mesh_from_link(self) -> Pose:
         link, mesh = self.world_from_link, self.world_from_mesh
-        return stage(Pose(*map(mesh.unrotate, (link.x_axis, link.y_axis, link.z_axis)), mesh.unapply(link.origin)))
+        x, y, z = map(mesh.unrotate, (link.x_axis, link.y_axis, link.z_axis))
+        return stage(Pose(x, y, z, mesh.unapply(link.origin)))
 
 
 class Witness(NamedTuple):

@@ -83,8 +83,8 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
         return -found.point, found.on_face, area, -area.unit().dot(a)
 
     rows = _rows(surface.triangles, faces)
-    offset, on_face, area, height = measure(rows)
-    distance, on_face, area, height = stage((offset.norm(), on_face, area.norm(), height))
+    offset, on_face, across, height = measure(rows)
+    distance, on_face, area, height = stage((offset.norm(), on_face, across.norm(), height))
     # Faces that share the nearest edge tie. The one that faces the point most squarely has the right sign.
     rank = stage(distance - 1e-2 * jnp.abs(height))
     closest = argmin(rank, 0)
@@ -101,8 +101,8 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
         (pick(faces, stage(jnp.where(in_other, other, closest))), (inside | in_other) & (cell & 1 == 1))
     )
     rows = _rows(surface.triangles, face)
-    offset, on_face, area, height = stage(measure(rows))
+    offset, on_face, across, height = stage(measure(rows))
     side = jnp.where(inside | (height >= 0), 1.0, -1.0)
-    facing, by_plane = area.unit() * side, on_face | inside | (offset.norm() < 1e-6)
+    facing, by_plane = across.unit() * side, on_face | inside | (offset.norm() < 1e-6)
     distance = jnp.where(by_plane, side * height, offset.norm())
     return stage(Hit(distance, select(by_plane, facing, offset.unit()), facing, _corners(rows)))

@@ -4,7 +4,7 @@ A contact is kept until its link has moved far enough for that to matter. So the
 near and still moving, and there is no list of candidates to overflow.
 """
 
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -22,7 +22,10 @@ _NEAR = 0.004
 """Metres within which a contact has no room to move in."""
 _SUSPECT = 0.012
 """Metres within which a patch is also checked against the mesh's peaks."""
+_DEEPER = 1e-4
 _AT_ONCE = -1e3
+
+T = TypeVar("T")
 
 
 @pytree
@@ -95,59 +98,66 @@ def _queue(chosen: Array, block: int) -> tuple[Array, Array]:
     return queue, -(-rank[-1] // block)
 
 
+def _at(arrays: T, index: Array) -> T:
+    return stage(jax.tree.map(lambda part: jnp.ravel(part).at[index].get(mode="clip"), arrays))
+
+
+def _search(
+    patches: Patches, obstacle: Obstacle, world_from_pack: PackPoses, from_peak: Array, tracker: Tracker, index: Array
+) -> Tracker:
+    """One search for each of the contacts at the flat `index`. One from a peak is kept only if it comes out deeper."""
+    _, packs, frames = tracker.due.shape
+    patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
+
+    def of_patch(array: AnyArray) -> Array:
+        return stage(jnp.take(array.reshape(len(array), -1, *array.shape[3:]), patch, axis=1, mode="clip"))
+
+    world_from_link = Pose.of(stage(jnp.take(world_from_pack.reshape(3, 4, -1), pose, axis=2, mode="clip")))
+    world_from_mesh = Pose.of(
+        stage(jnp.moveaxis(jnp.take(obstacle.world_from_mesh, frame, axis=0, mode="clip"), 0, -1))
+    )
+    vertices, inward = Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward))
+    placed, surface = Placed(vertices, inward, world_from_link, world_from_mesh), obstacle.surface
+    old, old_due = _at((tracker.witness, tracker.due), index)
+
+    start = jax.lax.cond(
+        from_peak, lambda: at_deepest_peak(surface, placed, of_patch(patches.planes), old), lambda: old
+    )
+    new, settled = improve(surface, placed, start)
+    distance = stage(new.distance(world_from_link))
+    due = jnp.where(settled, _at(tracker.travel, pose) + _room(distance - _at(patches.radii, patch)), _AT_ONCE)
+    no_better = from_peak & (distance > old.distance(world_from_link) - _DEEPER)
+    witness, due = jax.tree.map(
+        lambda whole, part: whole.ravel().at[index].set(part, mode="drop").reshape(whole.shape),
+        (tracker.witness, tracker.due),
+        stage(select(no_better, (old, old_due), (new, due))),
+    )
+    return Tracker(witness, due, tracker.travel)
+
+
 def refresh(
     patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, effort: Effort, block: int
 ) -> Tracker:
     """Search again for the contacts that are overdue, `block` at a time."""
-    wanted, leeway, rounds, thorough = effort
-    _, packs, frames = tracker.due.shape
-    world_from_mesh, stale_at_first = obstacle.pose(), (tracker.due + leeway < tracker.travel) & wanted
 
-    def search_block(index: Array, from_peak: Array, state: tuple[Witness, Array]) -> tuple[Witness, Array]:
-        def at(arrays: object, place: Array) -> object:
-            return stage(jax.tree.map(lambda part: jnp.ravel(part).at[place].get(mode="clip"), arrays))
+    def overdue(now: Tracker) -> Array:
+        return (now.due + effort.leeway < now.travel) & effort.frames
 
-        def of_patch(array: AnyArray) -> Array:
-            return stage(jnp.take(array.reshape(len(array), -1, *array.shape[3:]), patch, axis=1, mode="clip"))
+    def suspect(now: Tracker) -> Array:
+        return at_first & (now.witness.distance(Pose.of(world_from_pack)) - patches.radii[..., None] < _SUSPECT)
 
-        patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
-        world_from_link = Pose.of(stage(jnp.take(world_from_pack.reshape(3, 4, -1), pose, axis=2, mode="clip")))
-        placed = Placed(
-            Vec3.of(of_patch(patches.vertices)),
-            Vec3.of(of_patch(patches.inward)),
-            world_from_link,
-            at(world_from_mesh, frame),
-        )
-        old = at(state, index)
-        start = jax.lax.cond(
-            from_peak,
-            lambda: at_deepest_peak(obstacle.surface, placed, of_patch(patches.planes), old[0]),
-            lambda: old[0],
-        )
-        witness, settled = improve(obstacle.surface, placed, start)
-        distance = stage(witness.distance(world_from_link))
-        due = jnp.where(settled, at(tracker.travel, pose) + _room(distance - at(patches.radii, patch)), _AT_ONCE)
-        new = stage(select(from_peak & (distance > old[0].distance(world_from_link) - 1e-4), old, (witness, due)))
-        return jax.tree.map(lambda whole, part: whole.at[index].set(part, mode="drop"), state, new)
+    def search_round(number: Array, now: Tracker) -> Tracker:
+        from_peak = number == effort.rounds
+        queue, blocks = _queue(jax.lax.cond(from_peak, suspect, overdue, now), block)
 
-    def search_round(round: Array, state: tuple[Witness, Array]) -> tuple[Witness, Array]:
-        witness, due = jax.tree.map(lambda part: part.reshape(tracker.due.shape), state)
-        chosen = jax.lax.cond(
-            round == rounds,
-            lambda: stale_at_first & (witness.distance(Pose.of(world_from_pack)) - patches.radii[..., None] < _SUSPECT),
-            lambda: (due + leeway < tracker.travel) & wanted,
-        )
-        queue, blocks = _queue(chosen, block)
-        return jax.lax.fori_loop(
-            0,
-            blocks,
-            lambda i, now: search_block(jax.lax.dynamic_slice_in_dim(queue, i * block, block), round == rounds, now),
-            state,
-        )
+        def search_block(i: Array, now: Tracker) -> Tracker:
+            index = jax.lax.dynamic_slice_in_dim(queue, i * block, block)
+            return _search(patches, obstacle, world_from_pack, from_peak, now, index)
 
-    state = jax.tree.map(jnp.ravel, (tracker.witness, tracker.due))
-    state = jax.lax.fori_loop(0, rounds + (thorough & obstacle.surface.has_peaks), search_round, state)
-    return Tracker(*jax.tree.map(lambda part: part.reshape(tracker.due.shape), state), tracker.travel)
+        return jax.lax.fori_loop(0, blocks, search_block, now)
+
+    at_first = overdue(tracker)
+    return jax.lax.fori_loop(0, effort.rounds + (effort.thorough & obstacle.surface.has_peaks), search_round, tracker)
 
 
 def mesh_contacts(patches: Patches, tracker: Tracker, world_from_pack: PackPoses) -> Contacts:

@@ -3,13 +3,14 @@
 import numpy as np
 from jax import Array
 
+from omni_jax.geometry.vectors import total
 from omni_jax.robot.robot import Hand
 from omni_jax.robot.tree import Sites
 from omni_jax.terms.term import Cost, Frame, Term
 
 
 def _axis_errors(frame: Frame, human_axes: Array, axes: Array) -> Array:
-    return (sum(frame.rotations[:, None, :, i] * axes[..., i, None] for i in range(3)) - human_axes).ravel()  # type: ignore[union-attr]
+    return (total(frame.rotations[:, None, :, i] * axes[..., i, None] for i in range(3)) - human_axes).ravel()
 
 
 def hand_orientation(hands: tuple[Hand, ...], human_axes: np.ndarray, weight: float) -> Term:

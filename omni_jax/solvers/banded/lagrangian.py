@@ -57,10 +57,12 @@ def _newton(side: Side, gap: Array, penalty: Array, barrier: Array) -> Load:
     return Load(side.force + scale * (barrier - side.force * gap), side.force * scale)
 
 
-def load(role: Cost | Constraint, values: Array, active: Array, duals: Duals | None, stage: Stage) -> Load:
-    if isinstance(role, Cost):
-        stiffness = jnp.broadcast_to(role.weight * active, values.shape)
-        return Load(stiffness * values, stiffness)
+def cost_load(role: Cost, values: Array, active: Array) -> Load:
+    stiffness = jnp.broadcast_to(role.weight * active, values.shape)
+    return Load(stiffness * values, stiffness)
+
+
+def constraint_load(role: Constraint, values: Array, active: Array, duals: Duals, stage: Stage) -> Load:
     penalty, on = role.stiffness * stage.firmness, jnp.broadcast_to(active > 0, values.shape)
     if not isinstance(duals, list):
         return Load(on * (duals + penalty * values), on * penalty)

@@ -25,13 +25,12 @@ def solve_in_sequence(bands: Bands, rhs: Float[Array, "frames n"], frames: Array
         # `owed` is what the frames after t take from rows t, t - 1, ...: their blocks, then the right-hand side.
         owed, factors, rows = state
         t = frames - 1 - i
-        owed = jnp.pad(owed[:, :-1], ((0, n), (0, n))), jnp.pad(owed[:, -1:], ((0, n), (0, 0)))
-        factor = cholesky((bands[0][t] - owed[0][:n, :n]).T, symmetrize_input=False)
-        row = jnp.concatenate([*(band[t] for band in bands[1:]), rhs[t][None]]) - jnp.concatenate(
-            [owed[0][n:, :n], owed[1][:n].T]
-        )
+        blocks, right = jnp.pad(owed[:, :-1], ((0, n), (0, n))), jnp.pad(owed[:, -1:], ((0, n), (0, 0)))
+        factor = cholesky((bands[0][t] - blocks[:n, :n]).T, symmetrize_input=False)  # .T is LAPACK's own layout
+        row = jnp.concatenate([*(band[t] for band in bands[1:]), rhs[t][None]])
+        row -= jnp.concatenate([blocks[n:, :n], right[:n].T])
         row = triangular_solve(factor, row.T, left_side=True, lower=True).T
-        owed = jnp.concatenate([owed[0][n:, n:], owed[1][n:]], axis=1) + row[:-1] @ row.T
+        owed = jnp.concatenate([blocks[n:, n:], right[n:]], axis=1) + row[:-1] @ row.T
         return owed, factors.at[t].set(factor.T), rows.at[t].set(row)
 
     empty = (

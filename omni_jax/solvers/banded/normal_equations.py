@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from omni_jax.geometry.vectors import fold, stage
+from omni_jax.geometry.vectors import fold, stage, total
 from omni_jax.robot.tree import BASE_DOFS
 from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, screws
 from omni_jax.terms.term import Sparsity
@@ -41,10 +41,10 @@ def _fold(contacts: list[tuple[ContactRows, Load]], posed: Posed) -> tuple[Array
         entries = [stiffness * wrenches[i] * wrenches[j] for i, j in zip(*_UPPER)] + [force * part for part in wrenches]
         sums.append([fold(jnp.add, entry) for entry in entries])
     below = tree.moves[:, sum((rows.links for rows, _ in contacts), ())].astype(np.float32)
-    total = stage([below @ stage(jnp.concatenate(stage(entry))) for entry in zip(*sums)])
+    summed = stage([below @ stage(jnp.concatenate(stage(entry))) for entry in zip(*sums)])
     screw = screws(posed)
-    gradient = sum(screw[i] * total[21 + i] for i in range(6))
-    pushed = jnp.stack(stage([sum(total[_ENTRY[i, j]] * screw[j] for j in range(6)) for i in range(6)]))
+    gradient = total(screw[i] * summed[21 + i] for i in range(6))
+    pushed = jnp.stack(stage([total(summed[_ENTRY[i, j]] * screw[j] for j in range(6)) for i in range(6)]))
     screw, pushed = stage((screw.transpose(2, 0, 1), stage(pushed).transpose(2, 0, 1)))
     on_chain = tree.moves[:, tree.dof_links] & np.triu(np.ones((tree.dofs,) * 2, bool))
     return jnp.where(on_chain, screw.mT @ pushed, jnp.where(on_chain.T, pushed.mT @ screw, 0)), gradient.T
@@ -70,16 +70,14 @@ def _products(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], 
 
 def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], Array]:
     """The same for terms that act on each joint by itself."""
-    parts = [(rows.jacobians, load, back) for rows, load in terms for back in range(len(rows.jacobians))]
-    bands = [
-        sum(
-            _later(each[back + band] * load.stiffness * each[back], back)
-            for each, load, back in parts
-            if back + band < len(each)
-        )
-        for band in range(width)
-    ]
-    return bands, sum(_later(each[back] * load.force, back) for each, load, back in parts)
+    bands: list[list[Array]] = [[] for _ in range(width)]
+    pulls = []
+    for rows, load in terms:
+        for back, later in enumerate(rows.jacobians):
+            pulls.append(_later(later * load.force, back))
+            for band, sooner in zip(bands, rows.jacobians[back:]):
+                band.append(_later(sooner * load.stiffness * later, back))
+    return list(map(total, bands)), total(pulls)
 
 
 def assemble(

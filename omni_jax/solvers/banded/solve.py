@@ -107,13 +107,14 @@ def _iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: _S
     duals, misses, cost = {}, {}, jnp.zeros_like(state.cost)
     for term, row in zip(problem.terms, rows):
         active, first = lagrangian.activity(term, _real_frames(problem)), _first_iteration(term, schedule)
+        begun = active * (state.iteration >= first)
         if isinstance(term.role, Constraint):
             fresh = lagrangian.first_duals(term.role, row.values, stage)
             duals[term.name] = select(state.iteration <= first, fresh, state.duals[term.name])
             misses[term.name] = lagrangian.misses(term, row.values, active)
-        active *= state.iteration >= first
-        loads.append(lagrangian.load(term.role, row.values, active, duals.get(term.name), stage))
-        if isinstance(term.role, Cost):
+            loads.append(lagrangian.constraint_load(term.role, row.values, begun, duals[term.name], stage))
+        else:
+            loads.append(lagrangian.cost_load(term.role, row.values, begun))
             cost += jnp.vdot(loads[-1].force, row.values) / problem.frames
 
     bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
