@@ -1,0 +1,27 @@
+import numpy as np
+import trimesh
+
+from omni_jax.scene.meshes import clean_mesh
+
+
+def mesh_of(*parts):
+    joined = trimesh.util.concatenate(parts)
+    return clean_mesh(joined.vertices, joined.faces)
+
+
+def box(low, high):
+    return trimesh.creation.box(bounds=np.array([low, high], float))
+
+
+def random_poses(robot, random, frames):
+    turns = random.normal(size=(frames, 4))
+    joints = random.uniform(robot.lower, robot.upper, (frames, len(robot.lower)))
+    return np.hstack([random.normal(size=(frames, 3)), turns / np.linalg.norm(turns, axis=1, keepdims=True), joints])
+
+
+def keypoints(result):
+    return result.robot.linkage.locate(result.robot.sites(result.keypoint_names), result.qpos)
+
+
+def mean_distance(a, b):
+    return np.linalg.norm(a - b, axis=-1).mean()

@@ -1,0 +1,73 @@
+"""Real clips, judged by the independent referee in the test data."""
+
+import json
+from functools import cache
+
+import numpy as np
+import pytest
+from helpers import keypoints, mean_distance
+from scipy.spatial.transform import Rotation
+
+import omni_jax
+from omni_jax.scene.meshes import load_mesh
+
+CLIPS = {
+    "box_carry": ("sub3_largebox_003.pt", {"object": "largebox.obj"}),
+    "table": ("sub2_largetable_000.pt", {"object": "largetable.obj"}),
+    "robot_only": ("sub3_largebox_003.pt", {}),
+    "climb_0": ("climb_0.npy", {"terrain": "climb_0.obj"}),
+    "climb_1": ("climb_1.npy", {"terrain": "climb_1.obj"}),
+}
+
+
+@cache
+def _solved(data, name):
+    motion, meshes = CLIPS[name]
+    return omni_jax.retarget(data / "motions" / motion, **{key: data / "scenes" / file for key, file in meshes.items()})
+
+
+def _judge(referee, data, name, file, gate, robot=None):
+    with np.load(data / f"cases/{name}.npz") as case, np.load(file) as result:
+        figures = referee.score(dict(case), result["qpos"].astype(float), robot, result["mesh_scale"])
+        assert referee.misses(figures, *referee.bounds(gate, case)) == []
+    return figures
+
+
+@pytest.mark.parametrize("name", ["box_carry", "box_carry_t1", "robot_only", "climb_0", "climb_1"])
+def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_path, capsys, name):
+    script("benchmarks/recorded.py").main(data / f"cases/{name}.npz", tmp_path / "a.npz")
+    assert json.loads(capsys.readouterr().out.splitlines()[-1])["warm_seconds"] > 0
+    _judge(referee, data, name, tmp_path / "a.npz", "recorded")
+
+
+@pytest.mark.parametrize("name", CLIPS)
+def test_raw_clips_pass_the_clean_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
+    result = _solved(data, name)
+    assert result.feasible
+    result.save(tmp_path / "a.npz")
+    figures = _judge(referee, data, name, tmp_path / "a.npz", "clean", data / "robots/hulls/g1_rev_1_0.xml")
+    metrics = omni_jax.evaluate(result)
+    own_model = max(1e3 * check.misses.max() for check in result.checks if "penetration" in check.name)
+    assert metrics.failures == []
+    assert metrics.penetration_mm == pytest.approx(own_model, abs=1)
+    assert metrics.penetration_mm == pytest.approx(figures["penetration_mm"], abs=1)
+
+
+@pytest.mark.parametrize("name", ["box_carry", "climb_1"])
+@pytest.mark.parametrize(("yaw", "shift", "cut"), [(180, 0, 0), (0, 500, 0), (0, 0, 45)])
+def test_turning_moving_or_cutting_a_clip_gives_the_same_motion(data, name, yaw, shift, cut):
+    file, meshes = CLIPS[name]
+    motion, nominal = omni_jax.load_motion(data / "motions" / file), _solved(data, name)
+    turn, shift = Rotation.from_euler("z", yaw, degrees=True), np.array([shift, 0, 0])
+    first, poses = round(cut * motion.fps / 30), motion.object_poses
+    meshes = {key: load_mesh(data / "scenes" / mesh) for key, mesh in meshes.items()}
+    if poses is None:
+        meshes["terrain"] = meshes["terrain"].transformed(turn.as_matrix(), shift)
+    else:
+        turns = (turn * Rotation.from_quat(poses[:, 3:], scalar_first=True)).as_quat(scalar_first=True)
+        poses = np.hstack([turn.apply(poses[:, :3]) + shift, turns])[first:]
+    joints = (motion.positions @ turn.as_matrix().T + shift)[first:].astype(np.float32)
+    result = omni_jax.retarget(omni_jax.motion_from_joints(joints, motion.fps, object_poses=poses), **meshes)
+    moved_back = (keypoints(result) - result.scale * shift) @ turn.as_matrix()
+    assert result.feasible
+    assert mean_distance(moved_back[30:], keypoints(nominal)[cut + 30 :]) < 5e-3
