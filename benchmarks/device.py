@@ -19,9 +19,10 @@ import numpy as np
 import tyro
 from tyro.conf import Positional
 
+from omni_jax import Weights, evaluate, load_motion, load_robot
 from omni_jax.pipeline.job import prepare
 from omni_jax.problem.problem import Problem
-from omni_jax.results.metrics import evaluate
+from omni_jax.scene.scene import load_scene
 from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.solvers.solution import Solution
@@ -56,7 +57,8 @@ def main(
     motion: Positional[Path], object: Path | None = None, terrain: Path | None = None, batches: tuple[int, ...] = (1,)
 ) -> None:
     """Time the solve alone: the problem is already on the device."""
-    job = prepare(motion, object=object, terrain=terrain)
+    clip = load_motion(motion).resampled(30)
+    job = prepare(clip, load_scene(object, terrain, clip.z_up_from_source), load_robot("g1"), Weights())
     problem, frames = jax.device_put(job.problem), len(job.motion.positions)
     for batch in batches:
         nudges = np.zeros((batch, 1, problem.start.shape[1]), np.float32)

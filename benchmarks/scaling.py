@@ -32,12 +32,12 @@ def main(
 ) -> None:
     """`solver_megabytes` is all that the compiled solve holds: its inputs, its working memory and its outputs."""
     for count in times:
-        clip = repeated(omni_jax.load_motion(motion), count)
+        clip = repeated(omni_jax.load_motion(motion).resampled(30), count)
         omni_jax.retarget(clip, object=object, terrain=terrain)
         began = time.perf_counter()
         result = omni_jax.retarget(clip, object=object, terrain=terrain)
         seconds = time.perf_counter() - began
-        problem = prepare(clip, object=object, terrain=terrain).problem
+        problem = prepare(clip, result.scene, result.robot, omni_jax.Weights()).problem
         memory = compiled(solve).lower(problem).compile().memory_analysis()  # type: ignore[attr-defined]
         held = memory.argument_size_in_bytes + memory.temp_size_in_bytes + memory.output_size_in_bytes
         figures = {

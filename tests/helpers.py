@@ -1,7 +1,14 @@
 import numpy as np
 import trimesh
 
+from omni_jax import Weights, load_robot
+from omni_jax.pipeline.job import prepare
 from omni_jax.scene.meshes import clean_mesh
+from omni_jax.scene.scene import Scene
+
+
+def job_for(motion, **meshes):
+    return prepare(motion, Scene(**meshes), load_robot("g1"), Weights())
 
 
 def mesh_of(*parts):

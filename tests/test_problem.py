@@ -2,14 +2,13 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from helpers import box, mesh_of
+from helpers import box, job_for, mesh_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
 
 from omni_jax import InputError, Weights, motion_from_joints
 from omni_jax.motion import synthetic
-from omni_jax.pipeline.job import prepare
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import find_phases
 from omni_jax.problem.problem import padded_length
@@ -57,7 +56,7 @@ def test_a_foot_held_still_in_the_air_is_not_planted(clip):
 
 def test_a_floor_away_from_zero_is_found_and_the_object_stays_on_it(clip):
     jobs = [
-        prepare(motion_from_joints(clip.joints + up, 30, object_poses=clip.box_poses + np.r_[up, [0] * 4]), object=BOX)
+        job_for(motion_from_joints(clip.joints + up, 30, object_poses=clip.box_poses + np.r_[up, [0] * 4]), object=BOX)
         for up in np.array([[0, 0, 0], [0, 0, -0.9]])
     ]
     np.testing.assert_allclose(*(job.scaled.keypoints for job in jobs), atol=1e-6)
@@ -68,7 +67,7 @@ def test_a_floor_away_from_zero_is_found_and_the_object_stays_on_it(clip):
 def test_the_object_path_does_not_depend_on_where_the_clip_starts(clip):
     whole = motion_from_joints(clip.joints, 30, object_poses=clip.box_poses)
     cut = replace(whole, positions=clip.joints[150:], object_poses=clip.box_poses[150:])
-    paths = [prepare(motion, object=BOX, terrain=PLATFORM).scaled.object_poses for motion in (whole, cut)]
+    paths = [job_for(motion, object=BOX, terrain=PLATFORM).scaled.object_poses for motion in (whole, cut)]
     np.testing.assert_allclose(paths[0][150:], paths[1], atol=1e-9)
 
 

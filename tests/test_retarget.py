@@ -5,6 +5,7 @@ import pytest
 from helpers import box, keypoints, mean_distance, mesh_of
 
 import omni_jax
+from omni_jax.motion import synthetic
 from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 
@@ -59,3 +60,16 @@ def test_the_t1_walks(walk):
     result = omni_jax.retarget(walk, robot="t1")
     assert result.qpos.shape == (75, 30)
     assert omni_jax.evaluate(result).failures == []
+
+
+def test_a_y_up_clip_turns_its_terrain_with_it(clip, tmp_path):
+    y_up = np.array([[1, 0, 0], [0, 0, 1], [0, -1, 0]])
+    platform = mesh_of(box(*synthetic.PLATFORM_BOUNDS))
+    upright, turned = (
+        omni_jax.retarget(omni_jax.motion_from_joints(clip.joints[150:] @ m.T, 30), terrain=platform.transformed(m))
+        for m in (np.eye(3), y_up)
+    )
+    assert mean_distance(keypoints(upright), keypoints(turned)) < 2e-3
+    turned.save(tmp_path / "a.npz")
+    with np.load(tmp_path / "a.npz") as file:
+        np.testing.assert_allclose(file["mesh_scale"] @ y_up, turned.scale * np.eye(3), atol=1e-9)

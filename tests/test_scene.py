@@ -68,3 +68,21 @@ def test_fins_of_a_real_scan_make_nothing_solid_outside_it(data, random, name):
     hull = trimesh.Trimesh(mesh.vertices, mesh.faces).convex_hull
     outside = (points @ hull.face_normals.T - (hull.triangles[:, 0] * hull.face_normals).sum(axis=1)).max(axis=1) > 5e-3
     assert _distances(mesh, points[outside]).min() > 0
+
+
+@pytest.mark.parametrize(
+    "resave",
+    [
+        lambda text: text.encode("utf-8-sig"),
+        lambda text: f"# café\n{text}".replace("\n", "\r\n").encode("cp1252"),
+        lambda text: text.replace("\n", "\r").encode(),
+        lambda text: text.replace(" ", "\t").encode(),
+        lambda text: text.replace("\n", "\n  ").replace("v ", "v  ").encode(),
+        lambda text: f"mtllib missing.mtl\nusemtl a\n{text}".encode(),
+    ],
+)
+def test_an_obj_as_other_programs_save_it_is_the_same_mesh(tmp_path, resave):
+    text = "v 0 0 0\nv 1 0 0\nv 0 1 0\nv 0 0 1\nf 1 3 2\nf 1 2 4\nf 2 3 4\nf 3 1 4\n"
+    (tmp_path / "a.obj").write_text(text)
+    (tmp_path / "b.OBJ").write_bytes(resave(text))
+    np.testing.assert_array_equal(*(load_mesh(tmp_path / name).triangles for name in ("a.obj", "b.OBJ")))

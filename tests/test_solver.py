@@ -4,9 +4,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import keypoints, mean_distance, random_poses
+from helpers import job_for, keypoints, mean_distance, random_poses
 
-from omni_jax.pipeline.job import prepare
 from omni_jax.robot.kinematics import advance
 from omni_jax.scene.contacts import ground_contacts, pack_poses
 from omni_jax.solvers.banded.hardware import GPU, compiled
@@ -38,7 +37,7 @@ def test_banded_solvers_match_a_dense_solve(random, solver, width, frames):
 
 
 def test_every_terms_derivative_and_their_normal_equations_match_finite_differences(g1, walk, random):
-    frames, problem = 4, prepare(walk).problem
+    frames, problem = 4, job_for(walk).problem
     terms = [
         replace(t, data=jax.tree.map(lambda a: a[:frames], t.data)) if isinstance(t, Term) else t for t in problem.terms
     ]
@@ -82,7 +81,7 @@ def _solve_as_on_a_gpu(problem):
 
 
 def test_the_gpu_algorithm_gives_the_same_motion(walk, walked):
-    job = prepare(walk)
+    job = job_for(walk)
     result = job.result(compiled(_solve_as_on_a_gpu)(job.problem))
     assert result.feasible
     assert mean_distance(keypoints(result), keypoints(walked)) < 1e-3
@@ -101,7 +100,7 @@ def _solve_under_ceilings(problem, ceilings):
 
 
 def test_a_new_constraint_is_one_function_and_solves_under_vmap(walk, walked):
-    solutions = compiled(_solve_under_ceilings)(prepare(walk).problem, np.array([0.6, 2.0]))
+    solutions = compiled(_solve_under_ceilings)(job_for(walk).problem, np.array([0.6, 2.0]))
     crouched, free = np.asarray(solutions.trajectory)[:, :75, 2]
     assert solutions.feasible.all()
     assert crouched.max() <= 0.601 < free.min()

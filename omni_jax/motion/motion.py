@@ -28,8 +28,14 @@ class Motion:
     height: float
     object_poses: np.ndarray | None = None
     """(frames, 7): `x y z qw qx qy qz` of the object that the human handles."""
+    up_axis: UpAxis = "z"
+    """The source's, before it was turned."""
     notes: tuple[str, ...] = ()
     """What was worked out and not given, for the summary."""
+
+    @property
+    def z_up_from_source(self) -> np.ndarray:
+        return _Z_UP_FROM_Y_UP.as_matrix() if self.up_axis == "y" else np.eye(3)
 
     def keypoints(self, names: Iterable[str]) -> np.ndarray:
         """(frames, names, 3)."""
@@ -168,10 +174,13 @@ def motion_from_joints(
         raise InputError(f"the human's height must be from {_HEIGHTS[0]} to {_HEIGHTS[1]} metres, not {height:g}")
 
     poses = None if object_poses is None else _object_track(np.asarray(object_poses), len(positions))
-    if (up_axis or skeleton.up_axis or _up_axis(positions, skeleton)) == "y":
+    up_axis = up_axis or skeleton.up_axis or _up_axis(positions, skeleton)
+    if up_axis == "y":
         notes.append("turned from Y up to Z up")
         positions = positions @ _Z_UP_FROM_Y_UP.as_matrix().T
         if poses is not None:
             turns = _Z_UP_FROM_Y_UP * Rotation.from_quat(poses[:, 3:], scalar_first=True)
             poses = np.hstack([_Z_UP_FROM_Y_UP.apply(poses[:, :3]), turns.as_quat(scalar_first=True)])
-    return Motion(positions, skeleton, checked_fps(fps, "the source's frame rate"), height, poses, tuple(notes))
+    return Motion(
+        positions, skeleton, checked_fps(fps, "the source's frame rate"), height, poses, up_axis, tuple(notes)
+    )

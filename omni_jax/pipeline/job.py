@@ -1,13 +1,11 @@
 """The host's work on either side of a solve."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from omni_jax.errors import InputError
-from omni_jax.motion.motion import Motion, checked_fps
-from omni_jax.motion.readers import load_motion
+from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.problem.build import build_problem
 from omni_jax.problem.phases import Phases, find_phases
@@ -15,9 +13,8 @@ from omni_jax.problem.problem import Problem, padded
 from omni_jax.problem.scaling import Scaled, scale_to_robot
 from omni_jax.problem.weights import Weights
 from omni_jax.results.result import Check, Result
-from omni_jax.robot.robot import Robot, load_robot
-from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.scene import Scene, load_scene
+from omni_jax.robot.robot import Robot
+from omni_jax.scene.scene import Scene
 from omni_jax.solvers.solution import Solution
 from omni_jax.terms.term import Constraint
 
@@ -62,23 +59,12 @@ class Job:
         )
 
 
-def prepare(
-    motion: str | Path | Motion,
-    *,
-    robot: str | Path | Robot = "g1",
-    object: str | Path | Mesh | None = None,
-    terrain: str | Path | Mesh | None = None,
-    fps: float = 30.0,
-    weights: Weights | None = None,
-) -> Job:
-    """Read and check the inputs, find the contact phases, scale, and build the terms. It takes what `retarget` does."""
-    robot = robot if isinstance(robot, Robot) else load_robot(robot)
-    motion = (motion if isinstance(motion, Motion) else load_motion(motion)).resampled(checked_fps(fps, "--fps"))
-    scene = load_scene(object, terrain)
+def prepare(motion: Motion, scene: Scene, robot: Robot, weights: Weights) -> Job:
+    """Find the contact phases, scale to the robot, and build the terms, at the motion's frame rate."""
     if scene.object is not None and motion.object_poses is None:
         raise InputError("an object mesh was given, but the motion has no object poses; a fixed mesh is --terrain")
 
     phases = find_phases(motion, scene)
     scaled = scale_to_robot(motion, scene, phases, robot.height)
-    problem = build_problem(motion, scene, robot, phases, scaled, weights or Weights())
+    problem = build_problem(motion, scene, robot, phases, scaled, weights)
     return Job(motion, scene, robot, phases, scaled, padded(problem))

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
-from omni_jax.motion.motion import Motion
+from omni_jax.motion.motion import Motion, checked_fps
+from omni_jax.motion.readers import load_motion
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import prepare
 from omni_jax.problem.weights import Weights
 from omni_jax.results.result import Result
-from omni_jax.robot.robot import Robot
+from omni_jax.robot.robot import Robot, load_robot
 from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.scene import load_scene
 from omni_jax.solvers.banded.hardware import compiled
 from omni_jax.solvers.banded.solve import solve
 
@@ -38,6 +40,9 @@ def retarget(
     Raises:
         InputError: Before any solving, for bad input.
     """
-    job = prepare(motion, robot=robot, object=object, terrain=terrain, fps=fps, weights=weights)
+    robot = robot if isinstance(robot, Robot) else load_robot(robot)
+    motion = motion if isinstance(motion, Motion) else load_motion(motion)
+    scene = load_scene(object, terrain, motion.z_up_from_source)
+    job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights())
     use_compile_cache()
     return job.result(compiled(solve)(job.problem))

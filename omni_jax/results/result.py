@@ -43,7 +43,7 @@ class Result:
     fps: float
     robot: Robot
     scene: Scene
-    """The meshes as given. The robot's world has the terrain times `scale`, and the object at its real size."""
+    """The robot's world has the terrain times `scale`, and the object at its real size."""
     scale: float
     ground_height: float
     keypoint_names: tuple[str, ...]
@@ -99,7 +99,8 @@ class Result:
             "format_version": FORMAT_VERSION,
             "feasible": self.feasible,
             "joint_names": self.robot.joint_names,
-            "mesh_scale": np.eye(3) * (self.scale if only_terrain else 1),
+            "mesh_scale": self.scale * self.scene.terrain_turn if only_terrain else np.eye(3),
+            "terrain_turn": self.scene.terrain_turn,
             "keypoint_names": self.keypoint_names,
             "notes": np.array(self.notes, str),
             "robot_name": self.robot.name,
@@ -140,7 +141,7 @@ def load_result(path: str | Path) -> Result:
         columns = [values[f"constraint_{field}"] for field in Check._fields]
         result = Result(
             robot=describe_robot(values["robot_name"], values["robot_toml"].decode(), model),
-            scene=Scene(mesh("object"), mesh("terrain")),
+            scene=Scene(mesh("object"), mesh("terrain"), values["terrain_turn"]),
             keypoint_names=tuple(values["keypoint_names"].tolist()),
             checks=tuple(map(Check, *(column.tolist() for column in columns[:3]), columns[3])),
             notes=tuple(values["notes"].tolist()),

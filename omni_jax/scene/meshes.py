@@ -1,5 +1,7 @@
 """Reading a scene mesh, and making its faces point outward."""
 
+import io
+import re
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -63,7 +65,12 @@ def load_mesh(path: Path, what: str = "mesh") -> Mesh:
     with reading(path, what):
         if path.stat().st_size > _MOST_BYTES:
             raise InputError(f"the file is over the limit of {_MOST_BYTES / 1e6:.0f} MB")
-        loaded = trimesh.load_mesh(path, process=False, skip_materials=True)
+        kind = path.suffix[1:].lower()
+        source: Path | io.StringIO = path
+        if kind in ("obj", "off"):  # trimesh splits their lines on "\n" and " " only, and keeps a byte order mark
+            text = path.read_text(encoding="utf-8-sig", errors="replace")
+            source = io.StringIO(re.sub(r"^ +", "", text.expandtabs(1), flags=re.MULTILINE))
+        loaded = trimesh.load_mesh(source, file_type=kind, process=False, skip_materials=True)
         return clean_mesh(loaded.vertices, loaded.faces)
 
 

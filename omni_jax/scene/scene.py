@@ -1,6 +1,6 @@
-"""The meshes that a clip plays among, as the user gave them."""
+"""The meshes that a clip plays among, unscaled."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +9,10 @@ from omni_jax.errors import InputError
 from omni_jax.scene.meshes import Mesh, load_mesh
 
 _OBJECT_SIZES, _TERRAIN_SIZES, _TERRAIN_HEIGHT = (0.01, 5.0), (0.05, 200.0), 30.0
+_UNTURNED = np.eye(3)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Scene:
     """The ground is always there."""
 
@@ -19,14 +20,18 @@ class Scene:
     """It follows the motion's object poses."""
     terrain: Mesh | None = None
     """It stands still, in the motion's world."""
+    terrain_turn: np.ndarray = field(default_factory=_UNTURNED.copy)
+    """The rotation that took the given terrain's vertices to Z up."""
 
 
-def _checked(source: str | Path | Mesh | None, what: str, sizes: tuple[float, float]) -> Mesh | None:
+def _checked(
+    source: str | Path | Mesh | None, what: str, sizes: tuple[float, float], up: np.ndarray = _UNTURNED[2]
+) -> Mesh | None:
     if source is None:
         return None
     mesh = source if isinstance(source, Mesh) else load_mesh(Path(source), f"{what} mesh")
     size = np.ptp(mesh.vertices, axis=0)
-    if not sizes[0] <= size.max() <= sizes[1] or size[2] > _TERRAIN_HEIGHT:
+    if not sizes[0] <= size.max() <= sizes[1] or size @ np.abs(up) > _TERRAIN_HEIGHT:
         name = "" if isinstance(source, Mesh) else f" {source}"
         guess = "is it in millimetres or centimetres?" if size.max() > sizes[0] else "that is too small."
         raise InputError(
@@ -35,5 +40,9 @@ def _checked(source: str | Path | Mesh | None, what: str, sizes: tuple[float, fl
     return mesh
 
 
-def load_scene(object: str | Path | Mesh | None = None, terrain: str | Path | Mesh | None = None) -> Scene:
-    return Scene(_checked(object, "object", _OBJECT_SIZES), _checked(terrain, "terrain", _TERRAIN_SIZES))
+def load_scene(
+    object: str | Path | Mesh | None = None, terrain: str | Path | Mesh | None = None, turn: np.ndarray = _UNTURNED
+) -> Scene:
+    """`turn` is what brought the motion to Z up. The terrain shares the motion's world, so it turns too."""
+    given = _checked(terrain, "terrain", _TERRAIN_SIZES, up=turn[2])
+    return Scene(_checked(object, "object", _OBJECT_SIZES), given and given.transformed(turn), turn)
