@@ -1,5 +1,6 @@
 """Read a tensor that PyTorch saved, without PyTorch and without running the file's code."""
 
+import io
 import pickle
 import zipfile
 from collections import OrderedDict
@@ -26,7 +27,7 @@ class _TensorsOnly(pickle.Unpickler):
     """A pickle can call only what `find_class` hands it, and this one hands it nothing but `_tensor` and a dict."""
 
     def __init__(self, archive: zipfile.ZipFile, member: str) -> None:
-        super().__init__(archive.open(member))
+        super().__init__(io.BytesIO(archive.read(member)))
         self.archive, self.folder = archive, member.removesuffix("data.pkl")
         marker = f"{self.folder}byteorder"
         self.order = ">" if marker in archive.namelist() and archive.read(marker) == b"big" else "<"
