@@ -64,8 +64,8 @@ def _cubes(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(x << 42 | y << 21 | z, return_index=True, return_inverse=True)[1:]
 
 
-def _peaks(mesh: Mesh) -> np.ndarray:
-    """Points close together along ridges and open edges, the sharpest first, and further apart for gentle hills."""
+def _peaks(mesh: Mesh, core: np.ndarray) -> np.ndarray:
+    """Points close together along ridges, and further apart for gentle hills: in each cube, the furthest from `core`."""
     start, end = mesh.triangles.reshape(-1, 3), np.roll(mesh.triangles, -1, axis=1).reshape(-1, 3)
     first, second = twin_edges(mesh.faces)
     a, b = mesh.normals[first // 3], mesh.normals[second // 3]
@@ -76,19 +76,21 @@ def _peaks(mesh: Mesh) -> np.ndarray:
     )
     bend[second] = 0
     bend[bend < -2.5] = np.pi  # a fold is a fin, whichever way it turns
-    ridges = np.argsort(-bend)[: max(1, np.count_nonzero(bend > _RIDGE))]
+    ridges = bend > _RIDGE
     start, along = start[ridges], (end - start)[ridges]
     edge, share = spread(np.ceil(np.linalg.norm(along, axis=1) / _PEAK_SPACING).astype(int))
-    on_ridges = np.vstack([start, start + along, start[edge] + share[:, None] * along[edge]])
-    return np.vstack(
-        [on_ridges[_cubes(on_ridges, _PEAK_SPACING)[0]], mesh.vertices[_cubes(mesh.vertices, _HILL_SPACING)[0]]]
-    )
+    on_ridges = np.vstack([mesh.vertices[:1], start, start + along, start[edge] + share[:, None] * along[edge]])
+
+    def outermost(points: np.ndarray, spacing: float) -> np.ndarray:
+        points = points[np.argsort(-np.linalg.norm(points - core, axis=1))]
+        return points[_cubes(points, spacing)[0]]
+
+    return np.vstack([outermost(on_ridges, _PEAK_SPACING), outermost(mesh.vertices, _HILL_SPACING)])
 
 
-def _peak_table(mesh: Mesh, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _peak_table(peaks: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Group `places` into regions. Returns each region's nearest peaks, and each place's region."""
     first, region = _cubes(places, _REGION)
-    peaks = _peaks(mesh)
     nearest = KDTree(peaks).query((np.floor(places[first] / _REGION) + 0.5) * _REGION, k=PEAKS)[1]
     return peaks.take(nearest, axis=0, mode="clip").swapaxes(1, 2), region
 
@@ -125,7 +127,7 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
     triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
     has_peaks = np.median(mesh.areas) < _LARGE_FACE
     places = corner + spacing * np.column_stack(np.unravel_index(listed if has_peaks else listed[:1], nodes))
-    peaks, regions = _peak_table(mesh, places)
+    peaks, regions = _peak_table(_peaks(mesh, mesh.centre - [0, 0, 1e3 * on_ground]), places)
     return Surface(
         triangles=_padded(triangles, 2**15, np.float32),
         lists=_padded(lists, 2**16, np.int32),
