@@ -123,5 +123,6 @@ def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witnes
         return jnp.maximum(highest, normal.dot(peaks) - offset)
 
     heights = jax.lax.fori_loop(0, offsets.shape[1], over_plane, jnp.full_like(peaks.x, -1.0), unroll=8)
-    peak = _column(peaks, argmin(heights, 1))
-    return old._replace(on_link=peak, offset=old.normal.dot(placed.world_from_link.apply(peak)) - _LIFT)
+    # Seen from a little higher, the nearest point is the tallest of a peak's neighbours too.
+    above = _column(peaks, argmin(heights, 1)) + placed.world_from_link.unrotate(old.normal) * _LIFT
+    return old._replace(on_link=above, offset=old.normal.dot(placed.world_from_link.apply(above)))
