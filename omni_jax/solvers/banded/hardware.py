@@ -16,7 +16,7 @@ class Hardware(NamedTuple):
     """How many contacts are searched for at once: few enough for the cache, or enough to fill the device."""
 
 
-CPU, GPU = Hardware(solve_in_sequence, 256), Hardware(solve_by_halving, 16384)
+CPU, GPU = Hardware(solve_in_sequence, 256), Hardware(solve_by_halving, 2048)
 
 _CPU_OPTIONS = {
     # In jax 0.10 this pass drops `optimization_barrier` before fusion, which makes the solve three times slower.
