@@ -31,9 +31,9 @@ def build_problem(
     motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights
 ) -> Problem:
     """The problem's world is the robot's, with `scaled.origin` moved to zero."""
-    names, fps, scale = KEYPOINTS, motion.fps, scaled.scale
-    sites, keypoints = robot.sites(names), scaled.keypoints - scaled.origin
-    trunk = keypoints[:, [names.index(name) for name in TRUNK]]
+    fps, scale = motion.fps, scaled.scale
+    sites, keypoints = robot.sites(KEYPOINTS), scaled.keypoints - scaled.origin
+    trunk = keypoints[:, [KEYPOINTS.index(name) for name in TRUNK]]
     start = first_guess(trunk, robot.linkage, robot.sites(TRUNK), robot.rest_pose)
     unmoved = as_matrices(np.tile(IDENTITY, (len(start), 1)))
     obstacles: dict[str, Obstacle] = {}
@@ -59,10 +59,8 @@ def build_problem(
         obstacles["object"] = Obstacle(index_surface(mesh, on_ground=False), world_from_object)
         terms.append(touch("object", robot.hand_links, len(obstacles), phases.on_object, fps, weights.touch))
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
-        points, around = (
-            object_points(mesh),
-            scale * (into_frame(motion.object_poses, motion.keypoints(names)) - centre),
-        )
+        points = object_points(mesh)
+        around = scale * (into_frame(motion.object_poses, motion.keypoints(KEYPOINTS)) - centre)
         laplacian, shifts = mesh_laplacian(around, scale * points), (1 - scale) * points
         terms.append(
             interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction)

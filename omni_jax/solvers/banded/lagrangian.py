@@ -84,7 +84,8 @@ def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, 
         force = _newton(side, gap, penalty, stage.barrier).force
         slack = gap + (force - side.force) / penalty
         force = jnp.clip(force, _KEEP * side.force, most)
-        return Side(force, jnp.maximum(jnp.maximum(slack, _KEEP * side.slack), 1e-2 * stage.barrier / force))
+        least = jnp.maximum(_KEEP * side.slack, 1e-2 * stage.barrier / force)  # the two never collapse together
+        return Side(force, jnp.maximum(slack, least))
 
     return [next_side(side, a, b) for side, (_, a), (_, b) in zip(duals, _gaps(role, values), _gaps(role, predicted))]
 

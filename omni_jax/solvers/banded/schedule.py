@@ -55,3 +55,8 @@ class Schedule:
             jnp.maximum(self.first_barrier * self.barrier_decay**since, self.last_barrier),
             jnp.maximum(self.first_leeway * self.leeway_decay**since, self.last_leeway),
         )
+
+    def stalled(self, iteration: Array, last_cost: Array, cost: Array) -> Array:
+        """A steady cost means little while the constraints are still soft."""
+        steady = (self.at(iteration).firmness > 0.1) & (jnp.abs(cost - last_cost) < self.stall * cost)
+        return steady | (iteration >= self.warm_up + self.patience)

@@ -57,7 +57,7 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: _Sta
         effort = tracking.Effort(
             frames=_real_frames(problem),
             leeway=schedule.at(state.iteration).leeway,
-            rounds=jnp.select([since < 0, since == 0], [0, 3], 2),
+            rounds=jnp.select([since < 0, since == 0], [0, 3], 2),  # the first searches start furthest off
             thorough=since >= schedule.thorough,
         )
         return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort, hardware.search_block)
@@ -118,12 +118,8 @@ def _iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: _S
             cost += jnp.vdot(loads[-1].force, row.values) / problem.frames
 
     bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
-    stalled = (stage.firmness > 0.1) & (jnp.abs(cost - state.cost) < schedule.stall * cost) | (
-        since >= schedule.patience
-    )
-    step, damping = limit_step(
-        schedule, state.damping, hardware.linear_solver(bands, -gradient, problem.frames), stalled
-    )
+    step = hardware.linear_solver(bands, -gradient, problem.frames)
+    step, damping = limit_step(schedule, state.damping, step, schedule.stalled(state.iteration, state.cost, cost))
     for term, row in zip(problem.terms, rows):
         if isinstance(term.role, Constraint):
             predicted = predict(row, posed, step)
