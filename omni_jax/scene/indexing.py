@@ -65,7 +65,7 @@ def _cubes(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _peaks(mesh: Mesh, core: np.ndarray) -> np.ndarray:
-    """Points close together along ridges, and further apart for gentle hills: in each cube, the furthest from `core`."""
+    """Dense points along ridges and sparse ones for gentle hills: in each cube, the furthest from `core`."""
     start, end = mesh.triangles.reshape(-1, 3), np.roll(mesh.triangles, -1, axis=1).reshape(-1, 3)
     first, second = twin_edges(mesh.faces)
     a, b = mesh.normals[first // 3], mesh.normals[second // 3]
