@@ -1,4 +1,4 @@
-"""Tracks of poses on the host: `x y z qw qx qy qz` in files, and 3 × 4 matrices in between."""
+"""Poses and directions on the host. A pose is `x y z qw qx qy qz` in files, and 3 × 4 matrices in between."""
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -14,3 +14,8 @@ def as_matrices(poses: np.ndarray) -> np.ndarray:
 def into_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """World points (frames, N, 3) in the frame of each pose (frames, 7)."""
     return (points - poses[:, None, :3]) @ as_matrices(poses)[..., :3]
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    """The same directions, along the last axis, at length one; zero stays zero."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)

@@ -8,6 +8,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation, Slerp
 
 from omni_jax.errors import InputError
+from omni_jax.geometry.poses import unit
 from omni_jax.motion.skeletons import SKELETONS, Skeleton, UpAxis
 
 MOST_FRAMES = 100_000
@@ -46,8 +47,8 @@ class Motion:
         if not self.skeleton.knuckles:
             return None
         index, middle, little = np.moveaxis(self.positions[:, np.array(self.skeleton.knuckles)], 2, 0)
-        fingers = _unit(middle - self.keypoints(["left_wrist", "right_wrist"]))
-        return np.stack([fingers, _unit(np.cross(np.cross(fingers, index - little), fingers))], axis=2)
+        fingers = unit(middle - self.keypoints(["left_wrist", "right_wrist"]))
+        return np.stack([fingers, unit(np.cross(np.cross(fingers, index - little), fingers))], axis=2)
 
     def resampled(self, fps: float) -> "Motion":
         """Frame k is the motion at time k / fps, up to the last frame."""
@@ -65,10 +66,6 @@ class Motion:
             turns = Slerp(given, Rotation.from_quat(poses[:, 3:], scalar_first=True))(wanted)
             poses = np.hstack([between(poses[:, :3]), turns.as_quat(scalar_first=True)])
         return replace(self, positions=between(self.positions), fps=fps, object_poses=poses)
-
-
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-12)
 
 
 def checked_fps(fps: float, what: str) -> float:
@@ -130,7 +127,7 @@ def _check_body(positions: np.ndarray, skeleton: Skeleton, estimate: float) -> N
 def _up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
     """The axis along which the body stands. Lying or crawling looks the same, so the floor must agree."""
     body = positions[:, skeleton.spine[-1]] - positions[:, np.array(skeleton.legs)[:, 2]].mean(axis=1)
-    upright = (_unit(body)[:, 1:] > 0.7).mean(axis=0) > 0.05
+    upright = (unit(body)[:, 1:] > 0.7).mean(axis=0) > 0.05
     on_floor = np.percentile(np.abs(positions[..., 1:].min(axis=1)), 40, axis=0) < 0.15
     y, z = upright & on_floor if on_floor.any() else upright
     if y == z:

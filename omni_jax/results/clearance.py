@@ -1,4 +1,4 @@
-"""Distances between a posed robot and the true meshes. It shares no geometry code with the solver, which it checks."""
+"""Distances between a posed robot and the true meshes. It shares no distance code with the solver, which it checks."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, KDTree
 
-from omni_jax.geometry.poses import IDENTITY, as_matrices
+from omni_jax.geometry.poses import IDENTITY, into_frame
 from omni_jax.results.result import Result
 from omni_jax.robot.mjcf import collision_geoms, geom_core
 from omni_jax.scene.meshes import Mesh
@@ -85,7 +85,7 @@ class _Soup:
 
 
 def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray]]:
-    """Each mesh about its own centre, with its poses in the robot's world."""
+    """Each mesh at the robot's scale, with its poses in the robot's world."""
     if result.scene.terrain is not None:
         yield result.scene.terrain.transformed(result.scale * np.eye(3)), np.tile(IDENTITY, (len(result.qpos), 1))
     if result.scene.object is not None and result.object_poses is not None:
@@ -94,8 +94,7 @@ def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray]]:
 
 def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """Works in the mesh's frame, about its centre: the robot is moved, and the mesh stays."""
-    world_from_mesh = as_matrices(poses)
-    base = np.einsum("fji,fj->fi", world_from_mesh[..., :3], result.qpos[:, :3] - poses[:, :3]) - mesh.centre
+    base = into_frame(poses, result.qpos[:, None, :3])[:, 0] - mesh.centre
     mesh = mesh.transformed(np.eye(3), -mesh.centre)
     spec, parts = mujoco.MjSpec.from_string(result.robot.mjcf), _convex_parts(mesh)
     for number, part in enumerate(parts or []):

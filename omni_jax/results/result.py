@@ -76,7 +76,7 @@ class Result:
         """Write the file whole, or leave what was there."""
         path = Path(path)
         check_writable(path)
-        partial = path.with_name(f".{secrets.token_hex(8)}.partial")
+        partial = _partial_beside(path)
         try:
             with partial.open("xb") as file:
                 np.savez_compressed(file, allow_pickle=False, **self._arrays())
@@ -109,13 +109,17 @@ class Result:
         }
 
 
+def _partial_beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(8)}.partial")
+
+
 def check_writable(path: Path) -> None:
     """Make the file's folder, and prove that a file can be written in it."""
     try:
         if path.exists() and not path.is_file():
             raise InputError(f"output {path} cannot be written: it is a folder or a device")
         path.parent.mkdir(parents=True, exist_ok=True)
-        probe = path.with_name(f".{secrets.token_hex(8)}.partial")
+        probe = _partial_beside(path)
         probe.touch(exist_ok=False)
         probe.unlink()
     except OSError as error:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from jaxtyping import Float
 
+from omni_jax.geometry.poses import unit
 from omni_jax.pytrees import AnyArray, pytree, static
 
 VERTICES = 64
@@ -105,16 +106,12 @@ def _split(shape: Shape) -> Iterator[_Patch]:
         waiting += [faces[low], faces[~low]]
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)
-
-
 def _planes(vertices: np.ndarray, outward: np.ndarray, inward: np.ndarray) -> np.ndarray:
     """(patches, planes, 4): the faces, a ring of walls around them, and a back."""
-    side = _unit(np.cross(inward, np.eye(3)[np.abs(inward).argmin(axis=1)]))
+    side = unit(np.cross(inward, np.eye(3)[np.abs(inward).argmin(axis=1)]))
     angles = np.linspace(0, 2 * np.pi, _WALLS, endpoint=False)[:, None]
     walls = side[:, None] * np.cos(angles) + np.cross(inward, side)[:, None] * np.sin(angles)
-    normals = np.concatenate([_unit(outward), walls, inward[:, None]], axis=1)
+    normals = np.concatenate([unit(outward), walls, inward[:, None]], axis=1)
     offsets = (vertices @ normals.swapaxes(1, 2)).max(axis=1)
     offsets[:, -1] += _BACK
     return np.concatenate([normals, offsets[..., None]], axis=2)
@@ -130,7 +127,7 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
         links += [link] * packs
         patches += own + [own[0]._replace(radius=_ABSENT)] * (packs * PACK - len(own))
     vertices, radii, outward, mean_outward = map(np.array, zip(*patches))
-    inward = -_unit(mean_outward)
+    inward = -unit(mean_outward)
 
     def packed(array: np.ndarray) -> np.ndarray:
         return np.moveaxis(array.reshape(len(links), PACK, *array.shape[1:]).swapaxes(0, 1), -1, 0)

@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 
 from omni_jax.errors import InputError, reading
+from omni_jax.geometry.poses import unit
 from omni_jax.motion.skeletons import KEYPOINTS, SIDES
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import Patches, cut_into_patches
@@ -119,7 +120,7 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         )
         ends = linkage.sites(entry["body"], [[0, 0, 0], *(entry.get(key, [0, 0, 0]) for key in ("fingers", "thumb"))])
         axes = np.asarray(ends.offsets[1:] - ends.offsets[0])
-        return Hand(ends.links[0], axes / np.linalg.norm(axes, axis=1, keepdims=True).clip(min=1e-9))
+        return Hand(ends.links[0], unit(axes))
 
     keypoints = _table(fields["keypoints"], "[keypoints]", KEYPOINTS)
     robot = Robot(

@@ -126,14 +126,16 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
     solid |= maximum_filter(solid, 3) & (list_of_node >= 0)
     triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
     has_peaks = np.median(mesh.areas) < _LARGE_FACE
-    places = corner + spacing * np.column_stack(np.unravel_index(listed if has_peaks else listed[:1], nodes))
-    peaks, regions = _peak_table(_peaks(mesh, mesh.centre - [0, 0, 1e3 * on_ground]), places)
+    peaks, regions = np.zeros((0, 3, PEAKS)), np.zeros(len(lists), int)
+    if has_peaks:
+        places = corner + spacing * np.column_stack(np.unravel_index(listed, nodes))
+        peaks, regions = _peak_table(_peaks(mesh, mesh.centre - [0, 0, 1e3 * on_ground]), places)
     return Surface(
         triangles=_padded(triangles, 2**15, np.float32),
         lists=_padded(lists, 2**16, np.int32),
         cells=_padded((2 * list_of_node[tuple(nearest_listed)] + solid).ravel(), 2**20, np.int32),
         peaks=_padded(peaks, 2**12, np.float32),
-        region_of_list=_padded(np.resize(regions, len(lists)), 2**16, np.int32),
+        region_of_list=_padded(regions, 2**16, np.int32),
         has_peaks=has_peaks,
         nodes=nodes,
         corner=corner,

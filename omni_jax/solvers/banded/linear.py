@@ -11,7 +11,7 @@ from jaxtyping import Float
 Bands = Sequence[Float[Array, "frames n n"]]
 
 
-def _shifted(blocks: Array, by: int) -> Array:
+def shifted(blocks: Array, by: int) -> Array:
     """`result[t] = blocks[t + by]`, and zero past either end."""
     return jax.lax.pad(blocks, jnp.zeros((), blocks.dtype), [(-by, by, 0)] + [(0, 0, 0)] * (blocks.ndim - 1))
 
@@ -72,16 +72,16 @@ def _halve(diagonal: Array, above: Array, rhs: Array) -> Array:
         return rhs
     odd = count // 2
     factor = cholesky(diagonal[::2], symmetrize_input=False)
-    sides = jnp.concatenate([above[::2].mT, _shifted(above, 1)[::2], rhs[::2]], axis=2)
+    sides = jnp.concatenate([above[::2].mT, shifted(above, 1)[::2], rhs[::2]], axis=2)
     sides = triangular_solve(factor, sides, left_side=True, lower=True)
     products = sides[..., :-1].mT @ sides
-    before, after = products[:odd, n:], _shifted(products, 1)[:odd, :n]
+    before, after = products[:odd, n:], shifted(products, 1)[:odd, :n]
     solved = _halve(
         diagonal[1::2] - before[..., n:-1] - after[..., :n],
         -products[:odd, :n, n:-1],
         rhs[1::2] - before[..., -1:] - after[..., -1:],
     )
     solved = jnp.pad(solved, ((0, count % 2), (0, 0), (0, 0)))
-    known = sides[..., -1:] - sides[..., :-1] @ jnp.concatenate([_shifted(solved, -1), solved], axis=1)
+    known = sides[..., -1:] - sides[..., :-1] @ jnp.concatenate([shifted(solved, -1), solved], axis=1)
     even = triangular_solve(factor, known, left_side=True, lower=True, transpose_a=True)
     return jnp.stack([even, solved], axis=1).reshape(-1, n, 1)[:count]

@@ -11,6 +11,7 @@ from jaxtyping import Float
 
 from omni_jax.geometry.vectors import fold, stage, total
 from omni_jax.robot.tree import BASE_DOFS
+from omni_jax.solvers.banded.linear import shifted
 from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, screws
 from omni_jax.terms.term import Sparsity
 
@@ -24,10 +25,6 @@ class Load(NamedTuple):
 
     force: Array
     stiffness: Array
-
-
-def _later(array: Array, frames: int) -> Array:
-    return jnp.pad(array[frames:], [(0, frames)] + [(0, 0)] * (array.ndim - 1))
 
 
 def _fold(contacts: list[tuple[ContactRows, Load]], posed: Posed) -> tuple[Array, Array]:
@@ -57,9 +54,9 @@ def _products(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], 
         left, right = [], []
         for rows, load in terms:
             for back, (later, sooner) in enumerate(zip(rows.jacobians, rows.jacobians[band:])):
-                left.append(_later(sooner, back))
-                right.append(_later(load.stiffness[..., None] * later, back))
-                forces += [] if band else [_later(load.force, back)]
+                left.append(shifted(sooner, back))
+                right.append(shifted(load.stiffness[..., None] * later, back))
+                forces += [] if band else [shifted(load.force, back)]
         if left:
             stacked, weighted = stage([jnp.concatenate(stage(side), axis=1) for side in (left, right)])
             bands.append(stacked.mT @ weighted)
@@ -74,9 +71,9 @@ def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array],
     pulls = []
     for rows, load in terms:
         for back, later in enumerate(rows.jacobians):
-            pulls.append(_later(later * load.force, back))
+            pulls.append(shifted(later * load.force, back))
             for band, sooner in zip(bands, rows.jacobians[back:]):
-                band.append(_later(sooner * load.stiffness * later, back))
+                band.append(shifted(sooner * load.stiffness * later, back))
     return list(map(total, bands)), total(pulls)
 
 
