@@ -80,11 +80,11 @@ def recorded_problem(case: Case, folder: Path) -> Problem:
         obstacles.append(Obstacle(index_surface(mesh, on_ground="object_lift" not in case), world_from_scene))
 
     keypoints = into_frame(case["source_object_pose"], case["keypoints"])
-    laplacian, shifts = mesh_laplacian(keypoints, case["source_points"]), case["target_points"] - case["source_points"]
+    laplacian, points = mesh_laplacian(keypoints, case["source_points"]), (case["source_points"], case["target_points"])
     waist = np.array([WAIST * (model.joint(j).name in WAIST_JOINTS) for j in range(1, model.njnt)])
     smooth = SMOOTHNESS / fps**2
     terms: tuple[AnyTerm, ...] = (
-        interaction("mesh", _origins(linkage, bodies), laplacian, keypoints, shifts, world_from_scene, LAPLACIAN),
+        interaction("mesh", _origins(linkage, bodies), laplacian, keypoints, *points, world_from_scene, LAPLACIAN),
         *velocity(fps, joints=smooth, shift=smooth, turn=smooth / 4),
         rest_pose(np.zeros_like(waist), waist),
         joint_limits(case["joint_lower"], case["joint_upper"]),

@@ -15,9 +15,19 @@ if TYPE_CHECKING:
     from omni_jax.motion.motion import Motion as Motion
     from omni_jax.motion.motion import motion_from_joints as motion_from_joints
     from omni_jax.motion.readers import load_motion as load_motion
+    from omni_jax.pipeline.augment import augment as augment
+    from omni_jax.pipeline.batch import batch as batch
     from omni_jax.pipeline.demo import demo as demo
     from omni_jax.pipeline.retarget import retarget as retarget
+    from omni_jax.pipeline.run import Progress as Progress
+    from omni_jax.problem.variants import Ranges as Ranges
+    from omni_jax.problem.variants import Variant as Variant
+    from omni_jax.problem.variants import grid as grid
+    from omni_jax.problem.variants import load_variants as load_variants
     from omni_jax.problem.weights import Weights as Weights
+    from omni_jax.results.dataset import Dataset as Dataset
+    from omni_jax.results.dataset import load_dataset as load_dataset
+    from omni_jax.results.index import Entry as Entry
     from omni_jax.results.metrics import Metrics as Metrics
     from omni_jax.results.metrics import evaluate as evaluate
     from omni_jax.results.result import Result as Result
@@ -26,17 +36,27 @@ if TYPE_CHECKING:
     from omni_jax.robot.robot import load_robot as load_robot
 
 _MODULES = {
+    "Dataset": "results.dataset",
+    "Entry": "results.index",
     "InputError": "errors",
     "Metrics": "results.metrics",
     "Motion": "motion.motion",
+    "Progress": "pipeline.run",
+    "Ranges": "problem.variants",
     "Result": "results.result",
     "Robot": "robot.robot",
+    "Variant": "problem.variants",
     "Weights": "problem.weights",
+    "augment": "pipeline.augment",
+    "batch": "pipeline.batch",
     "demo": "pipeline.demo",
     "evaluate": "results.metrics",
+    "grid": "problem.variants",
+    "load_dataset": "results.dataset",
     "load_motion": "motion.readers",
     "load_result": "results.result",
     "load_robot": "robot.robot",
+    "load_variants": "problem.variants",
     "motion_from_joints": "motion.motion",
     "retarget": "pipeline.retarget",
 }

@@ -10,9 +10,9 @@ from tyro.conf import Positional
 
 import omni_jax
 from omni_jax.cli import printing
+from omni_jax.cli.datasets import augment, batch
+from omni_jax.cli.printing import BAD_INPUT, INTERRUPTED, SOLVED, UNMET
 from omni_jax.errors import InputError
-
-SOLVED, BAD_INPUT, UNMET = 0, 2, 3
 
 
 def _finish(result: "omni_jax.Result", out: Path, began: float) -> int:
@@ -58,7 +58,7 @@ def retarget(
         up_axis: Which way is up in the motion. Without it, that is read from the body.
         solver: The whole-trajectory solver.
     """
-    from omni_jax.results.result import check_writable
+    from omni_jax.results.files import check_writable
 
     began = time.perf_counter()
     clip = omni_jax.load_motion(motion, fps=source_fps, height=human_height, up_axis=up_axis)
@@ -70,17 +70,26 @@ def retarget(
     return _finish(omni_jax.retarget(clip, robot=robot, object=object, terrain=terrain, fps=fps), out, began)
 
 
+def _result_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    dataset = omni_jax.load_dataset(path)
+    return [dataset.path(entry) for entry in dataset.select()]
+
+
 def evaluate(results: Positional[list[Path]], json: bool = False) -> int:
     """Measure results on their true meshes. Exits with 3 if that shows a hard constraint to be unmet.
 
     Args:
-        results: Files that `retarget` wrote.
+        results: Result files, or a dataset's folder for its feasible results.
         json: Print one line of JSON for each result, in place of the table.
     """
-    if not results:
-        raise InputError("give at least one result file")
-    loaded = [omni_jax.load_result(path) for path in results]
-    measured = list(zip(results, map(omni_jax.evaluate, loaded)))
+    files = [file for path in results for file in _result_files(path)]
+    if not files:
+        raise InputError("give at least one result file, or a dataset that has feasible results")
+    for file in files:  # refuse a bad one before the others have been measured
+        omni_jax.load_result(file)
+    measured = [(file, omni_jax.evaluate(omni_jax.load_result(file))) for file in files]
     print(printing.json_lines(measured) if json else printing.table(measured))
     return UNMET if any(metrics.failures for _, metrics in measured) else SOLVED
 
@@ -88,7 +97,7 @@ def evaluate(results: Positional[list[Path]], json: bool = False) -> int:
 def main(arguments: list[str] | None = None) -> int:
     try:
         return tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in (demo, retarget, evaluate)},
+            {command.__name__: command for command in (demo, retarget, augment, batch, evaluate)},
             prog="omni-jax",
             description="Retarget human motion to robots, keeping how the human stood toward objects and terrain.",
             args=arguments,
@@ -96,3 +105,6 @@ def main(arguments: list[str] | None = None) -> int:
     except InputError as error:
         print(f"omni-jax: {error}", file=sys.stderr)
         return BAD_INPUT
+    except KeyboardInterrupt:
+        print("omni-jax: interrupted. Every file that was written is whole", file=sys.stderr)
+        return INTERRUPTED

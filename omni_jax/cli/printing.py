@@ -9,9 +9,13 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from omni_jax.pipeline.run import Progress
+    from omni_jax.results.dataset import Dataset
     from omni_jax.results.metrics import Metrics
     from omni_jax.results.result import Check, Result
 
+SOLVED, BAD_INPUT, UNMET, INTERRUPTED = 0, 2, 3, 130
+"""Exit statuses."""
 _MOST_RANGES = 8
 
 
@@ -38,6 +42,22 @@ def summary(result: Result, out: Path, seconds: float) -> str:
         lines.append("Constraints are UNMET. The best trajectory found is marked as infeasible:")
         lines += [_unmet(check) for check in result.checks if len(check.failing_frames)]
     return "\n".join([*lines, f"Wrote {out}"])
+
+
+def dataset_summary(dataset: Dataset, progress: Progress, seconds: float) -> str:
+    solved, stale = progress.done - progress.reused, sum(entry.status == "stale" for entry in dataset.entries)
+    where = f" on {' and '.join(sorted(progress.devices))}" if progress.devices else ""
+    lines = [
+        f"Solved {solved:,} results, {progress.frames:,} frames in all,{where} in {seconds:.1f} s.",
+        progress.reused and f"Kept {progress.reused:,} that an earlier run made from the same inputs and settings.",
+        progress.replaced and f"Replaced {progress.replaced:,} that were made from other inputs or settings.",
+        stale and f"{stale:,} more from other inputs or settings are still in the folder, and are marked as stale.",
+        f"{progress.statuses['feasible']:,} of {progress.done:,} are feasible.",
+        progress.statuses["infeasible"] and "The others have UNMET constraints, and are marked as infeasible.",
+        progress.failures and f"Clips that FAILED: {len(progress.failures):,}. The index says why.",
+        f"Wrote {dataset.folder / 'index.csv'}",
+    ]
+    return "\n".join(line for line in lines if isinstance(line, str))
 
 
 def json_lines(measured: list[tuple[Path, Metrics]]) -> str:

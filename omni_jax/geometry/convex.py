@@ -11,8 +11,8 @@ from jax import Array
 from omni_jax.geometry.triangles import nearest_to_origin
 from omni_jax.geometry.vectors import Vec3, argmin, fold, pick, select, stage
 
-_FLAT = 1e-11
-"""Cubic metres: a smaller tetrahedron is rounding noise."""
+_FLAT, _ROUNDING = 1e-11, 3e-7
+"""A tetrahedron is rounding noise below these cubic metres, plus this share of the product of its edges."""
 
 Support = Callable[[Vec3], Vec3]
 """For each pair's direction, the point of its set that lies lowest along it."""
@@ -45,7 +45,8 @@ def gap(first: Support, second: Support, simplex_first: Vec3, simplex_second: Ve
         best = argmin(tried.point.dot(tried.point), 0)
         vector, weight_b, weight_c = stage(pick((tried.point, tried.weight_b, tried.weight_c), best))
         volumes = stage(new_difference.dot(b.cross(c)) * jnp.sign(differences[0].dot(b[0].cross(c[0]))))
-        crossing = found.crossing | (fold(jnp.maximum, volumes) < -_FLAT)
+        noise = _FLAT + _ROUNDING * jnp.sqrt(new_difference.dot(new_difference) * b.dot(b) * c.dot(c))
+        crossing = found.crossing | (fold(jnp.maximum, volumes + noise) < 0)
 
         points, differences = stage(select(corner == best, (new_point, new_difference), (found.simplex, differences)))
         weights = jnp.where(corner == (best + 1) % 3, weight_b, weight_c)
@@ -57,4 +58,5 @@ def gap(first: Support, second: Support, simplex_first: Vec3, simplex_second: Ve
     vector = nearest_to_origin(differences[0], differences[1], differences[2]).point
     start = Gap(vector, vector, vector.x, jnp.zeros(vector.x.shape, bool), simplex_first)
     found, _ = jax.lax.fori_loop(0, steps, step, (start, differences))
-    return stage(found._replace(at_least=found.vector.unit().dot(first(found.vector) - second(-found.vector))))
+    at_least = found.vector.unit().dot(first(found.vector) - second(-found.vector))
+    return stage(found._replace(at_least=at_least, crossing=found.crossing & (at_least <= 0)))

@@ -4,6 +4,8 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 IDENTITY = np.array([0, 0, 0, 1.0, 0, 0, 0])
+MIRROR = np.diag([1.0, -1, 1])
+"""What left-right mirroring does to the world, and to each mesh in its own frame."""
 
 
 def as_matrices(poses: np.ndarray) -> np.ndarray:
@@ -19,3 +21,9 @@ def into_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
 def unit(vectors: np.ndarray) -> np.ndarray:
     """The same directions, along the last axis, at length one; zero stays zero."""
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-20)
+
+
+def lowest_heights(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:
+    """The least z of points (N, 3) under each linear map (frames, 3, 3)."""
+    chunks = np.split(matrices[:, 2], range(256, len(matrices), 256))
+    return np.concatenate([(up @ points.T).min(axis=1) for up in chunks])

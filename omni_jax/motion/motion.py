@@ -8,7 +8,7 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.transform import Rotation, Slerp
 
 from omni_jax.errors import InputError
-from omni_jax.geometry.poses import unit
+from omni_jax.geometry.poses import MIRROR, unit
 from omni_jax.motion.skeletons import SKELETONS, Skeleton, UpAxis
 
 MOST_FRAMES = 100_000
@@ -50,6 +50,12 @@ class Motion:
         fingers = unit(middle - self.keypoints(["left_wrist", "right_wrist"]))
         return np.stack([fingers, unit(np.cross(np.cross(fingers, index - little), fingers))], axis=2)
 
+    def mirrored(self) -> "Motion":
+        """Left and right swapped. The scene's meshes need `MIRROR` too."""
+        poses = None if self.object_poses is None else self.object_poses * [1, -1, 1, 1, -1, 1, -1]
+        skeleton = self.skeleton.with_sides_swapped()
+        return replace(self, positions=self.positions @ MIRROR, skeleton=skeleton, object_poses=poses)
+
     def resampled(self, fps: float) -> "Motion":
         """Frame k is the motion at time k / fps, up to the last frame."""
         count = int((len(self.positions) - 1) * fps / self.fps + 1e-9) + 1
@@ -73,6 +79,12 @@ def checked_fps(fps: float, what: str) -> float:
     if not 1 <= fps <= 10_000:
         raise InputError(f"{what} must be from 1 to 10,000 frames/s, not {fps:g}")
     return float(round(fps)) if abs(fps - round(fps)) <= 1e-4 * fps else float(fps)
+
+
+def checked_height(height: float) -> float:
+    if not _HEIGHTS[0] <= height <= _HEIGHTS[1]:
+        raise InputError(f"the human's height must be from {_HEIGHTS[0]} to {_HEIGHTS[1]} metres, not {height:g}")
+    return float(height)
 
 
 def _finite(values: np.ndarray, what: str) -> np.ndarray:
@@ -167,8 +179,7 @@ def motion_from_joints(
     if height is None:
         height = estimate
         notes.append(f"height estimated as {height:.2f} m")
-    if not _HEIGHTS[0] <= height <= _HEIGHTS[1]:
-        raise InputError(f"the human's height must be from {_HEIGHTS[0]} to {_HEIGHTS[1]} metres, not {height:g}")
+    height = checked_height(height)
 
     poses = None if object_poses is None else _object_track(np.asarray(object_poses), len(positions))
     up_axis = up_axis or skeleton.up_axis or _up_axis(positions, skeleton)

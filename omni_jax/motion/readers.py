@@ -57,9 +57,14 @@ def _unpacked_bytes(path: Path) -> int:
 
 
 def load_motion(
-    path: str | Path, *, fps: float | None = None, height: float | None = None, up_axis: UpAxis | None = None
+    path: str | Path,
+    *,
+    fps: float | None = None,
+    height: float | None = None,
+    up_axis: UpAxis | None = None,
+    fallback_fps: float | None = None,
 ) -> Motion:
-    """Read a clip. What is given here overrides what the file holds."""
+    """Read a clip. What is given here overrides what the file holds, but `fallback_fps` is for a file with no rate."""
     path = Path(path)
     with reading(path, "motion"):
         if path.suffix.lower() not in READERS:
@@ -67,5 +72,5 @@ def load_motion(
         if _unpacked_bytes(path) > _MOST_BYTES:
             raise InputError(f"it is over the limit of {_MOST_BYTES / 1e9:.0f} GB")
         given: dict[str, Any] = {"fps": fps, "height": height, "up_axis": up_axis}
-        held = READERS[path.suffix.lower()](path)
+        held = {"fps": fallback_fps} | READERS[path.suffix.lower()](path)
         return motion_from_joints(**held | {key: value for key, value in given.items() if value is not None})

@@ -1,6 +1,6 @@
 """The joint orders that arrays come in, and the names that the rest of the package uses for a body's keypoints."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
 
@@ -37,6 +37,10 @@ class Skeleton:
     def keypoints(self) -> dict[str, int]:
         joints = (self.spine[0], *self.legs[0], *self.arms[0], *self.legs[1], *self.arms[1])
         return dict(zip(KEYPOINTS, joints))
+
+    def with_sides_swapped(self) -> "Skeleton":
+        fingers = self.fingers and self.fingers[::-1]
+        return replace(self, legs=self.legs[::-1], arms=self.arms[::-1], fingers=fingers, knuckles=self.knuckles[::-1])
 
     @property
     def bones(self) -> list[tuple[int, int]]:

@@ -7,7 +7,8 @@ import trimesh
 
 from omni_jax.motion import synthetic
 from omni_jax.pipeline.retarget import retarget
-from omni_jax.results.result import Result, check_writable
+from omni_jax.results.files import check_writable
+from omni_jax.results.result import Result
 
 
 def write_demo_inputs(folder: Path) -> tuple[Path, Path, Path]:

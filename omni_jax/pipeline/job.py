@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+import jax
 import numpy as np
 
 from omni_jax.errors import InputError
@@ -17,6 +18,7 @@ from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.solution import Solution
 from omni_jax.terms.term import Constraint
+from omni_jax.terms.touch import touch_name
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,15 @@ class Job:
     scaled: Scaled
     problem: Problem
 
+    def hand_gaps(self, solution: Solution) -> np.ndarray:
+        """(frames, hands): the distance to what the human's hand touches, and infinity where it touches nothing."""
+        gaps = np.full(self.phases.on_object.shape, np.inf)
+        for body, touching in (("object", self.phases.on_object), ("terrain", self.phases.on_terrain)):
+            if touching.any():
+                own = np.asarray(solution.gaps[touch_name(body)])[: len(gaps)].clip(min=0)
+                gaps = np.where(touching, np.minimum(gaps, own), gaps)
+        return gaps
+
     def result(self, solution: Solution) -> Result:
         frames, scaled = len(self.motion.positions), self.scaled
         qpos = np.array(solution.trajectory, float)[:frames]
@@ -39,7 +50,7 @@ class Job:
             for term in self.problem.terms
             if isinstance(term.role, Constraint)
         )
-        device = next(iter(solution.trajectory.devices()))
+        device = jax.local_devices()[0]
         return Result(
             qpos=qpos if scaled.object_poses is None else np.hstack([qpos, scaled.object_poses]),
             fps=self.motion.fps,

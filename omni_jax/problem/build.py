@@ -14,7 +14,9 @@ from omni_jax.problem.start import first_guess
 from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.indexing import index_surface
+from omni_jax.scene.meshes import Mesh, once_per_mesh
 from omni_jax.scene.scene import Scene
+from omni_jax.scene.surface import Surface
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
@@ -25,6 +27,14 @@ from omni_jax.terms.smoothness import acceleration, velocity
 from omni_jax.terms.stance import level_soles, no_sliding, on_support
 from omni_jax.terms.term import AnyTerm
 from omni_jax.terms.touch import touch
+
+GROUND_MESH, OBJECT_MESH = "ground interaction", "object interaction"
+
+
+@once_per_mesh
+def _about_centre(object: Mesh) -> tuple[Surface, np.ndarray]:
+    centred = object.transformed(np.eye(3), -object.centre)
+    return index_surface(centred, on_ground=False), object_points(centred)
 
 
 def build_problem(
@@ -46,25 +56,20 @@ def build_problem(
         obstacles["terrain"] = Obstacle(index_surface(terrain, on_ground=True), unmoved)
         terms.append(touch("terrain", robot.hand_links, len(obstacles), phases.on_terrain, fps, weights.touch))
     supports = tuple(range(1 + len(obstacles)))
-    laplacian, no_shifts = mesh_laplacian(keypoints, underfoot), np.zeros_like(underfoot[0])
-    terms.append(
-        interaction("ground interaction", sites, laplacian, keypoints, no_shifts, unmoved, weights.interaction)
-    )
+    laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
+    terms.append(interaction(GROUND_MESH, sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight))
 
     if scene.object is not None and motion.object_poses is not None and scaled.object_poses is not None:
-        centre = scene.object.centre
-        mesh = scene.object.transformed(np.eye(3), -centre)
+        centre, (surface, points) = scene.object.centre, _about_centre(scene.object)
         world_from_object = as_matrices(scaled.object_poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ centre - scaled.origin
-        obstacles["object"] = Obstacle(index_surface(mesh, on_ground=False), world_from_object)
+        obstacles["object"] = Obstacle(surface, world_from_object)
         terms.append(touch("object", robot.hand_links, len(obstacles), phases.on_object, fps, weights.touch))
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
-        points = object_points(mesh)
         around = scale * (into_frame(motion.object_poses, motion.keypoints(KEYPOINTS)) - centre)
-        laplacian, shifts = mesh_laplacian(around, scale * points), (1 - scale) * points
-        terms.append(
-            interaction("object interaction", sites, laplacian, around, shifts, world_from_object, weights.interaction)
-        )
+        shrunk = scale * points
+        laplacian = mesh_laplacian(around, shrunk)
+        terms.append(interaction(OBJECT_MESH, sites, laplacian, around, shrunk, points, world_from_object, weight))
 
     if (hand_axes := motion.hand_axes()) is not None:
         terms.append(hand_orientation(robot.hands, hand_axes, weights.hand_orientation))

@@ -9,7 +9,7 @@ from scipy.spatial import KDTree
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import into_frame
 from omni_jax.motion.motion import Motion
-from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.meshes import Mesh, once_per_mesh
 from omni_jax.scene.samples import exposed_cover
 from omni_jax.scene.scene import Scene
 
@@ -45,6 +45,11 @@ def _tree(points: np.ndarray) -> KDTree:
     return KDTree(points, balanced_tree=False, compact_nodes=False)
 
 
+@once_per_mesh
+def _object_tree(mesh: Mesh) -> KDTree:
+    return _tree(exposed_cover(mesh, 0.01, on_ground=False).points)
+
+
 def _support_heights(points: np.ndarray, floors: np.ndarray, ground: float) -> np.ndarray:
     """The height of what is nearest under each point: the ground, or one of the terrain's upward samples."""
     stretch = [2, 2, 1]  # what is straight below is nearer than what is beside
@@ -56,9 +61,8 @@ def _steady(flags: np.ndarray, fps: float) -> np.ndarray:
     return flags | binary_closing(flags, np.ones((int(_FLICKER * fps) + 1, 1)))
 
 
-def _touching(motion: Motion, surface: np.ndarray, poses: np.ndarray | None = None) -> np.ndarray:
-    skeleton, tree = motion.skeleton, _tree(surface)
-    touching = []
+def _touching(motion: Motion, tree: KDTree, poses: np.ndarray | None = None) -> np.ndarray:
+    skeleton, touching = motion.skeleton, []
     for side, (_, elbow, wrist) in enumerate(skeleton.arms):
         if skeleton.fingers:
             hand, reach = motion.positions[:, [wrist, *skeleton.fingers[side]]], _FINGER_REACH
@@ -86,9 +90,9 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
     if scene.terrain is not None:
         samples = exposed_cover(scene.terrain.transformed(np.eye(3), np.array([0, 0, -ground])), 0.015, on_ground=True)
         surface = samples.points + np.array([0, 0, ground])
-        floors, on_terrain = surface[scene.terrain.normals[samples.faces, 2] > 0.5], _touching(motion, surface)
+        floors, on_terrain = surface[scene.terrain.normals[samples.faces, 2] > 0.5], _touching(motion, _tree(surface))
     if scene.object is not None:
-        on_object = _touching(motion, exposed_cover(scene.object, 0.01, on_ground=False).points, motion.object_poses)
+        on_object = _touching(motion, _object_tree(scene.object), motion.object_poses)
 
     heights = feet[..., 2] - _support_heights(feet, floors, ground)
     lower_toe = heights[:, :2].min(axis=1)

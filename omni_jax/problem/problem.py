@@ -1,7 +1,7 @@
 """What a solver is given."""
 
 from dataclasses import replace
-from typing import Any
+from typing import TypeVar
 
 import jax
 import numpy as np
@@ -12,6 +12,8 @@ from omni_jax.robot.patches import Patches
 from omni_jax.robot.tree import Tree
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.term import AnyTerm, Term
+
+T = TypeVar("T")
 
 
 @pytree
@@ -39,12 +41,15 @@ def padded_length(frames: int) -> int:
     return 16 * sixteens
 
 
-def padded(problem: Problem) -> Problem:
-    """Repeat the last frame up to `padded_length`, so that clips of similar length share a compiled program."""
-    index = np.minimum(np.arange(padded_length(len(problem.start))), len(problem.start) - 1)
+def longer(per_frame: T) -> T:
+    """Repeat the last frame of each array up to `padded_length`."""
+    return jax.tree.map(
+        lambda array: array[np.minimum(np.arange(padded_length(len(array))), len(array) - 1)], per_frame
+    )
 
-    def longer(per_frame: Any) -> Any:
-        return jax.tree.map(lambda array: array[index], per_frame)
+
+def padded(problem: Problem) -> Problem:
+    """Make the problem longer, so that clips of similar length share a compiled program."""
 
     def longer_term(term: AnyTerm) -> AnyTerm:
         term = replace(term, active=longer(term.active))

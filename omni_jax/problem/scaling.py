@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from omni_jax.geometry.poses import as_matrices
+from omni_jax.geometry.poses import as_matrices, lowest_heights
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.problem.phases import Phases
@@ -34,8 +34,7 @@ def _object_path(mesh: Mesh, poses: np.ndarray, scale: float, ground: float) -> 
     """
     rotations = as_matrices(poses)[..., :3]
     middle = poses[:, :3] + rotations @ mesh.centre
-    chunks = np.split(rotations[:, 2], range(64, len(poses), 64))
-    bottom = np.concatenate([(up @ mesh.vertices.T).min(axis=1) for up in chunks]) + poses[:, 2] - ground
+    bottom = lowest_heights(mesh.outline, rotations) + poses[:, 2] - ground
     shift = np.column_stack([(scale - 1) * middle[:, :2], scale * bottom.clip(min=0) - bottom - ground])
     return np.hstack([poses[:, :3] + shift, poses[:, 3:]])
 

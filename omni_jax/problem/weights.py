@@ -26,6 +26,8 @@ class Weights:
     """On the difference between the directions of a hand's fingers and thumb and the human's."""
     level_sole: float = 0.5
     """On the sideways tilt of a planted foot."""
+    anchor: float = 5.0
+    """In a variant, on the distance of the base and the legs from the nominal solution."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -86,10 +86,10 @@ class _Soup:
 
 def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray]]:
     """Each mesh at the robot's scale, with its poses in the robot's world."""
-    if result.scene.terrain is not None:
-        yield result.scene.terrain.transformed(result.scale * np.eye(3)), np.tile(IDENTITY, (len(result.qpos), 1))
-    if result.scene.object is not None and result.object_poses is not None:
-        yield result.scene.object, result.object_poses
+    if (terrain := result.terrain_mesh) is not None:
+        yield terrain, np.tile(IDENTITY, (len(result.qpos), 1))
+    if (object := result.object_mesh) is not None and result.object_poses is not None:
+        yield object, result.object_poses
 
 
 def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:

@@ -9,7 +9,8 @@ from omni_jax.results.clearance import Clearances, measure_clearances
 from omni_jax.results.result import Result
 from omni_jax.robot.tree import Sites
 
-_TOUCH = 0.01
+TOUCH = 0.01
+"""Metres within which a hand keeps its contact."""
 _PAPER_DEPTH, _PAPER_SPEED, _PAPER_OBJECT_REACH, _PAPER_TERRAIN_REACH = 0.01, 0.3, 0.28, 0.1
 _LIMITS = {"penetration_mm": 2.0, "stance_drift_mm": 3.0, "stance_hover_mm": 5.0, "limit_excess_rad": 1e-3}
 
@@ -50,7 +51,7 @@ def _mean(values: np.ndarray) -> float | None:
     return float(values.mean()) if values.size else None
 
 
-def _acceleration(values: np.ndarray, fps: float) -> float | None:
+def acceleration_rms(values: np.ndarray, fps: float) -> float | None:
     mean = _mean(np.diff(values, 2, axis=0) ** 2)
     return None if mean is None else mean**0.5 * fps**2
 
@@ -97,12 +98,12 @@ def evaluate(result: Result) -> Metrics:
         penetration_share=float((depth > 1e-3).mean()),
         stance_drift_mm=1e3 * float(max(map(_drift, soles, result.planted.T))),
         stance_hover_mm=1e3 * float(hover.max()) if hover.size else None,
-        hand_contact_kept=_mean(hand_gaps < _TOUCH),
+        hand_contact_kept=_mean(hand_gaps < TOUCH),
         hand_gap_mm=_mean(1e3 * hand_gaps),
         limit_excess_rad=float(np.maximum(joints - robot.upper, robot.lower - joints).max(initial=0)),
         joint_speed_share=float((np.abs(np.diff(joints, axis=0)) * fps / robot.speed_limits).max()),
-        joint_accel_rms=_acceleration(joints, fps),
-        base_accel_rms=_acceleration(result.qpos[:, :3], fps),
+        joint_accel_rms=acceleration_rms(joints, fps),
+        base_accel_rms=acceleration_rms(result.qpos[:, :3], fps),
         keypoint_error_mm=1e3 * float(np.linalg.norm(keypoints - result.human_keypoints, axis=2).mean()),
         paper_penetration_duration=float((depth > _PAPER_DEPTH).mean()),
         paper_penetration_depth_cm=100 * (_mean(depth[depth > _PAPER_DEPTH]) or 0.0),

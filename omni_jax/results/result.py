@@ -1,8 +1,7 @@
 """A retargeted clip, and its file. docs/formats.md lists the keys."""
 
-import os
-import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,14 +9,16 @@ import mujoco
 import numpy as np
 
 from omni_jax.errors import InputError, reading
+from omni_jax.results.files import as_npz, read_npz, write_whole
 from omni_jax.robot.robot import Robot, describe_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene
 
-FORMAT_VERSION = 1
-_ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact")
+FORMAT_VERSION = 2
+_ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact", "object_stretch", "terrain_stretch")
 _PLAIN = (*_ARRAYS, "fps", "scale", "ground_height", "converged", "iterations", "device")
 """Fields that are stored as they are, under their own names."""
+_SINCE_VERSION_2 = ("object_stretch", "terrain_stretch")
 
 
 class Check(NamedTuple):
@@ -43,7 +44,7 @@ class Result:
     fps: float
     robot: Robot
     scene: Scene
-    """The robot's world has the terrain times `scale`, and the object at its real size."""
+    """The meshes as they were given. `object_mesh` and `terrain_mesh` are those that the robot meets."""
     scale: float
     ground_height: float
     keypoint_names: tuple[str, ...]
@@ -58,6 +59,9 @@ class Result:
     iterations: int
     device: str
     notes: tuple[str, ...]
+    object_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
+    """(3, 3): how a variant has resized or mirrored the object."""
+    terrain_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
 
     @property
     def feasible(self) -> bool:
@@ -72,86 +76,92 @@ class Result:
     def object_poses(self) -> np.ndarray | None:
         return None if self.scene.object is None else self.qpos[:, -7:]
 
+    @property
+    def object_mesh(self) -> Mesh | None:
+        """In the frame that `object_poses` move."""
+        return self.scene.object and self.scene.object.transformed(self.object_stretch)
+
+    @property
+    def terrain_mesh(self) -> Mesh | None:
+        """In the robot's world."""
+        return self.scene.terrain and self.scene.terrain.transformed(self.scale * self.terrain_stretch)
+
     def save(self, path: str | Path) -> None:
         """Write the file whole, or leave what was there."""
-        path = Path(path)
-        check_writable(path)
-        partial = _partial_beside(path)
-        try:
-            with partial.open("xb") as file:
-                np.savez_compressed(file, allow_pickle=False, **self._arrays())
-                file.flush()
-                os.fsync(file.fileno())
-            partial.replace(path)
-        except OSError as error:
-            raise InputError(f"output {path} cannot be written: {error.strerror}") from error
-        finally:
-            partial.unlink(missing_ok=True)
-
-    def _arrays(self) -> dict[str, Any]:
-        arrays = {key: getattr(self, key) for key in _PLAIN}
-        arrays |= {f"constraint_{field}": column for field, column in zip(Check._fields, zip(*self.checks))}
-        for name, mesh in (("object", self.scene.object), ("terrain", self.scene.terrain)):
-            if mesh is not None:
-                arrays |= {f"{name}_vertices": mesh.vertices, f"{name}_faces": mesh.faces.astype(np.int32)}
-        only_terrain = self.scene.terrain is not None and self.scene.object is None
-        return arrays | {
-            "format_version": FORMAT_VERSION,
-            "feasible": self.feasible,
-            "joint_names": self.robot.joint_names,
-            "mesh_scale": self.scale * self.scene.terrain_turn if only_terrain else np.eye(3),
-            "terrain_turn": self.scene.terrain_turn,
-            "keypoint_names": self.keypoint_names,
-            "notes": np.array(self.notes, str),
-            "robot_name": self.robot.name,
-            "robot_toml": self.robot.description.encode(),
-            "robot_mjcf": self.robot.mjcf.encode(),
-        }
+        shared = {key: array for part in shared_parts(self.robot, self.scene) for key, array in part.items()}
+        write_whole(Path(path), as_npz(own_arrays(self) | shared))
 
 
-def _partial_beside(path: Path) -> Path:
-    return path.with_name(f".{secrets.token_hex(8)}.partial")
+def own_arrays(result: Result) -> dict[str, Any]:
+    scene = result.scene
+    arrays = {key: getattr(result, key) for key in _PLAIN}
+    arrays |= {f"constraint_{field}": column for field, column in zip(Check._fields, zip(*result.checks))}
+    only_terrain = scene.terrain is not None and scene.object is None
+    terrain_scale = result.scale * result.terrain_stretch @ scene.terrain_turn
+    return arrays | {
+        "format_version": FORMAT_VERSION,
+        "feasible": result.feasible,
+        "joint_names": result.robot.joint_names,
+        "mesh_scale": terrain_scale if only_terrain else result.object_stretch,
+        "terrain_turn": scene.terrain_turn,
+        "keypoint_names": result.keypoint_names,
+        "notes": np.array(result.notes, str),
+    }
 
 
-def check_writable(path: Path) -> None:
-    """Make the file's folder, and prove that a file can be written in it."""
-    try:
-        if path.exists() and not path.is_file():
-            raise InputError(f"output {path} cannot be written: it is a folder or a device")
-        path.parent.mkdir(parents=True, exist_ok=True)
-        probe = _partial_beside(path)
-        probe.touch(exist_ok=False)
-        probe.unlink()
-    except OSError as error:
-        reason = "part of its path is a file" if isinstance(error, FileExistsError) else error.strerror
-        raise InputError(f"output {path} cannot be written: {reason}") from error
+def shared_parts(robot: Robot, scene: Scene) -> list[dict[str, Any]]:
+    """The robot and each mesh. A lone result holds these arrays, and a dataset stores each part once."""
+    model = {"robot_name": robot.name, "robot_toml": robot.description.encode(), "robot_mjcf": robot.mjcf.encode()}
+    return [model] + [
+        {f"{name}_vertices": mesh.vertices, f"{name}_faces": mesh.faces.astype(np.int32)}
+        for name, mesh in (("object", scene.object), ("terrain", scene.terrain))
+        if mesh is not None
+    ]
 
 
-def load_result(path: str | Path) -> Result:
-    path = Path(path)
-    with reading(path, "result"), path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+@lru_cache(maxsize=8)
+def _robot(name: str, toml: bytes, mjcf: bytes) -> Robot:
+    return describe_robot(name, toml.decode(), mujoco.MjModel.from_xml_string(mjcf.decode()))
+
+
+def _values(path: Path) -> dict[str, Any]:
+    """The file's arrays, as the current version has them."""
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
         if "format_version" not in file:
             raise InputError("it is not an omni_jax result: it has no format_version")
         if file["format_version"] > FORMAT_VERSION:
             raise InputError(f"its format, version {file['format_version']}, is newer than this omni_jax; upgrade")
-        values: dict[str, Any] = {key: array.item() if (array := file[key]).ndim == 0 else array for key in file.files}
+    values = read_npz(path)
+    if values["format_version"] == 1:
+        values |= {key: np.eye(3) for key in _SINCE_VERSION_2}
+    for name in values.get("shared_files", ()):
+        part = path.resolve().parent / name
+        if not part.is_file():
+            raise InputError(f"it belongs to a dataset, and needs that folder's {name}; move the folder whole")
+        values |= read_npz(part)
+    return values
+
+
+def load_result(path: str | Path) -> Result:
+    path = Path(path)
+    with reading(path, "result"):
+        values = _values(path)
 
         def mesh(name: str) -> Mesh | None:
             if f"{name}_faces" not in values:
                 return None
             return Mesh(values[f"{name}_vertices"], values[f"{name}_faces"].astype(np.int64))
 
-        model = mujoco.MjModel.from_xml_string(values["robot_mjcf"].decode())
         columns = [values[f"constraint_{field}"] for field in Check._fields]
         result = Result(
-            robot=describe_robot(values["robot_name"], values["robot_toml"].decode(), model),
+            robot=_robot(values["robot_name"], values["robot_toml"], values["robot_mjcf"]),
             scene=Scene(mesh("object"), mesh("terrain"), values["terrain_turn"]),
             keypoint_names=tuple(values["keypoint_names"].tolist()),
             checks=tuple(map(Check, *(column.tolist() for column in columns[:3]), columns[3])),
             notes=tuple(values["notes"].tolist()),
             **{key: values[key] for key in _PLAIN},
         )
-        shape = (len(result.planted), model.nq + 7 * (result.scene.object is not None))
+        shape = (len(result.planted), result.robot.linkage.model.nq + 7 * (result.scene.object is not None))
         if result.qpos.shape != shape or not np.isfinite(result.qpos).all():
             raise InputError(f"its qpos must be finite and of shape {shape}")
         return result

@@ -95,17 +95,20 @@ class Linkage:
             raise InputError(f"the model has no body {body_name!r}; it has {', '.join(names)}")
         return self._on_link(names[body_name], np.reshape(points, (-1, 3)))
 
-    def locate(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
-        """(frames, sites, 3) in the world for `qpos` (frames, nq or more), by MuJoCo's kinematics."""
+    def site_poses(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
+        """(frames, sites, 3, 4) for `qpos` (frames, nq or more), by MuJoCo's kinematics. The axes are the links'."""
         data, bodies = mujoco.MjData(self.model), self.model.jnt_bodyid[list(sites.links)]
-        link_from_body = np.array([self.bodies[body][1] for body in bodies])
-        local = np.einsum("sji,sj->si", link_from_body[:, :3, :3], sites.offsets - link_from_body[:, :3, 3])
-        points = np.empty((len(qpos), len(bodies), 3))
-        for frame, values in zip(points, qpos):
+        body_from_site = np.linalg.inv([self.bodies[body][1] for body in bodies]) @ [*map(_transform, sites.offsets)]
+        rotations, origins = np.empty((len(qpos), len(bodies), 9)), np.empty((len(qpos), len(bodies), 3))
+        for frame, values in enumerate(qpos):
             data.qpos = values[: self.model.nq]
             mujoco.mj_kinematics(self.model, data)
-            frame[:] = data.xpos[bodies] + np.einsum("sij,sj->si", data.xmat[bodies].reshape(-1, 3, 3), local)
-        return points
+            rotations[frame], origins[frame] = data.xmat[bodies], data.xpos[bodies]
+        return np.concatenate([rotations.reshape(*origins.shape, 3), origins[..., None]], axis=3) @ body_from_site
+
+    def locate(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
+        """(frames, sites, 3) in the world."""
+        return self.site_poses(sites, qpos)[..., 3]
 
     def shapes(self) -> list[Shape]:
         shapes = []

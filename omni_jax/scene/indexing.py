@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 
 from omni_jax.errors import InputError
 from omni_jax.scene.meshes import Mesh, twin_edges
-from omni_jax.scene.samples import exposed_cover, spread
+from omni_jax.scene.samples import cubes, exposed_cover, spread, thinned
 from omni_jax.scene.surface import CANDIDATES, PEAKS, Surface
 
 _COARSEST = 0.04
@@ -58,12 +58,6 @@ def _may_be_solid(flux: Callable[[int], np.ndarray], on_ground: bool) -> np.ndar
     return np.greater_equal(votes, 5)
 
 
-def _cubes(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
-    """The first point in each occupied cube of a grid, and each point's cube."""
-    x, y, z = np.floor((points - points.min(axis=0) // size * size) / size).astype(np.int64).T
-    return np.unique(x << 42 | y << 21 | z, return_index=True, return_inverse=True)[1:]
-
-
 def _peaks(mesh: Mesh, core: np.ndarray) -> np.ndarray:
     """Dense points along ridges and sparse ones for gentle hills: in each cube, the furthest from `core`."""
     start, end = mesh.triangles.reshape(-1, 3), np.roll(mesh.triangles, -1, axis=1).reshape(-1, 3)
@@ -83,14 +77,14 @@ def _peaks(mesh: Mesh, core: np.ndarray) -> np.ndarray:
 
     def outermost(points: np.ndarray, spacing: float) -> np.ndarray:
         points = points[np.argsort(-np.linalg.norm(points - core, axis=1))]
-        return points[_cubes(points, spacing)[0]]
+        return thinned(points, spacing)
 
     return np.vstack([outermost(on_ridges, _PEAK_SPACING), outermost(mesh.vertices, _HILL_SPACING)])
 
 
 def _peak_table(peaks: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Group `places` into regions. Returns each region's nearest peaks, and each place's region."""
-    first, region = _cubes(places, _REGION)
+    first, region = cubes(places, _REGION)
     nearest = KDTree(peaks).query((np.floor(places[first] / _REGION) + 0.5) * _REGION, k=PEAKS)[1]
     return peaks.take(nearest, axis=0, mode="clip").swapaxes(1, 2), region
 

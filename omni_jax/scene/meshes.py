@@ -2,19 +2,26 @@
 
 import io
 import re
+import threading
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, wraps
 from pathlib import Path
+from typing import TypeVar
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import trimesh
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import ConvexHull
 
 from omni_jax.errors import InputError, reading
 
 MOST_FACES = 500_000
 _MOST_BYTES = 500e6
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,7 +32,8 @@ class Mesh:
     faces: np.ndarray
 
     def transformed(self, matrix: np.ndarray, shift: np.ndarray | float = 0.0) -> "Mesh":
-        return Mesh(self.vertices @ matrix.T + shift, self.faces)
+        """The faces of a mirror image still point outward."""
+        return Mesh(self.vertices @ matrix.T + shift, self.faces[:, ::-1] if np.linalg.det(matrix) < 0 else self.faces)
 
     @cached_property
     def triangles(self) -> np.ndarray:
@@ -52,12 +60,33 @@ class Mesh:
         return self.areas @ self.triangles.mean(axis=1) / self.areas.sum()
 
     @cached_property
+    def outline(self) -> np.ndarray:
+        """The vertices of the convex hull."""
+        enough = len(self.vertices) > 4
+        return self.vertices[ConvexHull(self.vertices, qhull_options="QJ").vertices] if enough else self.vertices
+
+    @cached_property
     def parts(self) -> np.ndarray:
         """For each face, the number of its closed part, from 1 up. All faces of open parts have 0."""
         first, second = (sides // 3 for sides in twin_edges(self.faces))
         part = _components(first, second, len(self.faces))
         closed = 2 * np.bincount(part[first], minlength=part.max() + 1) == 3 * np.bincount(part)
         return (np.cumsum(closed) * closed)[part]
+
+
+def once_per_mesh(function: Callable[[Mesh], T]) -> Callable[[Mesh], T]:
+    """Keep a result for as long as its mesh lives: the clips of a batch share a few objects."""
+    kept: WeakKeyDictionary[Mesh, T] = WeakKeyDictionary()
+    lock = threading.Lock()
+
+    @wraps(function)
+    def cached(mesh: Mesh) -> T:
+        with lock:
+            if mesh not in kept:
+                kept[mesh] = function(mesh)
+            return kept[mesh]
+
+    return cached
 
 
 def load_mesh(path: Path, what: str = "mesh") -> Mesh:

@@ -26,6 +26,16 @@ def spread(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return owner, (np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner] + 0.5) / counts[owner]
 
 
+def cubes(points: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
+    """The first point in each occupied cube of a grid, and each point's cube."""
+    x, y, z = np.floor((points - points.min(axis=0) // size * size) / size).astype(np.int64).T
+    return np.unique(x << 42 | y << 21 | z, return_index=True, return_inverse=True)[1:]
+
+
+def thinned(points: np.ndarray, spacing: float) -> np.ndarray:
+    return points[cubes(points, spacing)[0]]
+
+
 def cover(mesh: Mesh, spacing: float) -> Samples:
     """At least one point on every face, and none further than about `spacing` from the next.
 

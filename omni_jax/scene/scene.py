@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from omni_jax.errors import InputError
-from omni_jax.scene.meshes import Mesh, load_mesh
+from omni_jax.geometry.poses import MIRROR
+from omni_jax.scene.meshes import Mesh, load_mesh, once_per_mesh
 
 _OBJECT_SIZES, _TERRAIN_SIZES, _TERRAIN_HEIGHT = (0.01, 5.0), (0.05, 200.0), 30.0
 _UNTURNED = np.eye(3)
@@ -22,6 +23,16 @@ class Scene:
     """It stands still, in the motion's world."""
     terrain_turn: np.ndarray = field(default_factory=_UNTURNED.copy)
     """The rotation that took the given terrain's vertices to Z up."""
+
+    def mirrored(self) -> "Scene":
+        return Scene(
+            self.object and _mirrored(self.object), self.terrain and _mirrored(self.terrain), self.terrain_turn
+        )
+
+
+@once_per_mesh
+def _mirrored(mesh: Mesh) -> Mesh:
+    return mesh.transformed(MIRROR)
 
 
 def _checked(

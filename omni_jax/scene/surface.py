@@ -1,5 +1,6 @@
 """A mesh on the device: the signed distance of any point, from the true triangles near it."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -7,7 +8,7 @@ from jax import Array
 from jaxtyping import Bool, Float, Int
 
 from omni_jax.geometry.triangles import nearest_to_origin
-from omni_jax.geometry.vectors import Vec3, argmin, fold, pick, select, stage
+from omni_jax.geometry.vectors import Pose, Vec3, argmin, fold, pick, select, stage
 from omni_jax.pytrees import AnyArray, pytree
 
 CANDIDATES, PEAKS = 12, 128
@@ -34,6 +35,18 @@ class Surface:
     centre: Float[AnyArray, "3"]
     on_ground: Bool[AnyArray, ""] | bool
     """Terrain, as against an object."""
+    stretch: tuple[Pose, Pose] | None = None
+    """A linear map on the mesh, and its inverse. The tables stay as they are, so all sizes of a mesh share them."""
+
+    def stretched(self, matrix: Float[AnyArray, "3 3"]) -> "Surface":
+        forth, back = (Pose.of(jnp.pad(each, ((0, 0), (0, 1)))) for each in (matrix, jnp.linalg.inv(matrix)))
+        return replace(self, stretch=stage((forth, back)), centre=matrix @ self.centre)
+
+    def from_table(self, points: Vec3) -> Vec3:
+        return points if self.stretch is None else self.stretch[0].rotate(points)
+
+    def to_table(self, points: Vec3) -> Vec3:
+        return points if self.stretch is None else self.stretch[1].rotate(points)
 
 
 class Hit(NamedTuple):
@@ -43,7 +56,7 @@ class Hit(NamedTuple):
     """The direction in which the distance grows."""
     facing: Vec3
     """The nearest triangle's normal, on the side that is outside."""
-    corners: tuple[Vec3, Vec3, Vec3]
+    corners: tuple[Vec3, ...]
     """The nearest triangle."""
 
 
@@ -52,12 +65,12 @@ def _rows(table: AnyArray, index: Array) -> Array:
     return stage(jnp.moveaxis(stage(jnp.asarray(table).at[index].get(mode="promise_in_bounds")), -1, 0))
 
 
-def _corners(rows: Array) -> tuple[Vec3, Vec3, Vec3]:
-    return Vec3.of(rows[0:3]), Vec3.of(rows[3:6]), Vec3.of(rows[6:9])
+def _corners(surface: Surface, rows: Array) -> tuple[Vec3, ...]:
+    return tuple(surface.from_table(Vec3.of(rows[first : first + 3])) for first in (0, 3, 6))
 
 
 def _cells(surface: Surface, points: Vec3) -> Array:
-    place = (points.stack() - surface.corner[:, None]) / surface.spacing
+    place = (surface.to_table(points).stack() - surface.corner[:, None]) / surface.spacing
     i, j, k = jnp.clip(jnp.round(place).astype(jnp.int32), 0, surface.nodes[:, None] - 1)
     node = (i * surface.nodes[1] + j) * surface.nodes[2] + k
     return stage(jnp.asarray(surface.cells)[node])
@@ -66,7 +79,7 @@ def _cells(surface: Surface, points: Vec3) -> Array:
 def peaks_near(surface: Surface, points: Vec3) -> Vec3:
     """(points, PEAKS), in the mesh's frame."""
     region = jnp.asarray(surface.region_of_list)[_cells(surface, points) >> 1]
-    return Vec3(*stage(jnp.unstack(jnp.asarray(surface.peaks)[region], axis=1)))
+    return surface.from_table(Vec3(*stage(jnp.unstack(jnp.asarray(surface.peaks)[region], axis=1))))
 
 
 def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit:
@@ -78,7 +91,7 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
     faces = _rows(surface.lists, cell >> 1)[:candidates]
 
     def measure(rows: Array) -> tuple[Vec3, Array, Vec3, Array]:
-        a, b, c = stage([corner - points for corner in _corners(rows)])
+        a, b, c = stage([corner - points for corner in _corners(surface, rows)])
         found, area = nearest_to_origin(a, b, c), (b - a).cross(c - a)
         return -found.point, found.on_face, area, -area.unit().dot(a)
 
@@ -105,4 +118,4 @@ def nearest(surface: Surface, points: Vec3, candidates: int = CANDIDATES) -> Hit
     side = jnp.where(inside | (height >= 0), 1.0, -1.0)
     facing, by_plane = across.unit() * side, on_face | inside | (offset.norm() < 1e-6)
     distance = jnp.where(by_plane, side * height, offset.norm())
-    return stage(Hit(distance, select(by_plane, facing, offset.unit()), facing, _corners(rows)))
+    return stage(Hit(distance, select(by_plane, facing, offset.unit()), facing, _corners(surface, rows)))

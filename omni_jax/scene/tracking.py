@@ -4,6 +4,8 @@ A contact is kept until its link has moved far enough for that to matter. So the
 near and still moving, and there is no list of candidates to overflow.
 """
 
+from collections.abc import Callable
+from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
 import jax
@@ -32,9 +34,21 @@ T = TypeVar("T")
 class Obstacle:
     surface: Surface
     world_from_mesh: Float[AnyArray, "frames 3 4"]
+    known: Witness | None = None
+    """The contacts of the problem's first guess, where an earlier solve has found them."""
 
     def pose(self) -> Pose:
         return Pose.of(stage(jnp.moveaxis(self.world_from_mesh, 0, -1)))
+
+    def changed(self, stretch: Float[Array, "3 3"], world_from_mesh: Float[Array, "frames 3 4"]) -> "Obstacle":
+        """Resize and move the mesh. Each known contact's plane goes with it, and so stays on the same face."""
+        new = Obstacle(self.surface.stretched(stretch), world_from_mesh)
+        if self.known is None or new.surface.stretch is None:
+            return new
+        before, after = self.pose(), new.pose()
+        normal = after.rotate(new.surface.stretch[1].unrotate(before.unrotate(self.known.normal)))
+        offset = (self.known.offset - self.known.normal.dot(before.origin) + normal.dot(after.origin)) / normal.norm()
+        return replace(new, known=self.known._replace(normal=normal.unit(), offset=offset))
 
 
 class Tracker(NamedTuple):
@@ -58,6 +72,12 @@ class Effort(NamedTuple):
     """How many searches a contact gets while it has not settled."""
     thorough: Array
     """Whether the close ones then get one more, from the mesh's deepest peak."""
+    settled_too: Array
+    """Whether that also goes for the close ones that are not overdue."""
+    block: int
+    """How many contacts are searched for at once."""
+    most: Callable[[Array], Array]
+    """The largest of a count over the problems that are solved together."""
 
 
 def _room(distance: Array) -> Array:
@@ -77,6 +97,8 @@ def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: PackPo
     clear = distance - size[..., None] - obstacle.surface.spacing
     on_link = Vec3.of(jnp.broadcast_to(centre[..., None], (3, *distance.shape)))
     witness = Witness(on_link, normal, normal.dot(point) - distance, (on_link,) * 3)
+    if obstacle.known is not None:
+        witness = select(clear > _NEAR, witness, obstacle.known)
     return Tracker(witness, jnp.where(clear > _NEAR, _room(clear), _AT_ONCE), jnp.zeros_like(world_from_pack[0, 0]))
 
 
@@ -136,15 +158,20 @@ def _search(
 
 
 def refresh(
-    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, effort: Effort, block: int
+    patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, effort: Effort
 ) -> Tracker:
-    """Search again for the contacts that are overdue, `block` at a time."""
+    """Search again for the contacts that are overdue."""
+    block, from_peaks = effort.block, effort.thorough & obstacle.surface.has_peaks
 
     def overdue(now: Tracker) -> Array:
         return (now.due + effort.leeway < now.travel) & effort.frames
 
     def suspect(now: Tracker) -> Array:
-        return at_first & (now.witness.distance(Pose.of(world_from_pack)) - patches.radii[..., None] < _SUSPECT)
+        return (
+            from_peaks
+            & at_first
+            & (now.witness.distance(Pose.of(world_from_pack)) - patches.radii[..., None] < _SUSPECT)
+        )
 
     def search_round(number: Array, now: Tracker) -> Tracker:
         from_peak = number == effort.rounds
@@ -154,10 +181,10 @@ def refresh(
             index = jax.lax.dynamic_slice_in_dim(queue, i * block, block)
             return _search(patches, obstacle, world_from_pack, from_peak, now, index)
 
-        return jax.lax.fori_loop(0, blocks, search_block, now)
+        return jax.lax.fori_loop(0, effort.most(blocks), search_block, now)
 
-    at_first = overdue(tracker)
-    return jax.lax.fori_loop(0, effort.rounds + (effort.thorough & obstacle.surface.has_peaks), search_round, tracker)
+    at_first = overdue(tracker) | (effort.frames & effort.settled_too)
+    return jax.lax.fori_loop(0, effort.rounds + effort.most(from_peaks.astype(int)), search_round, tracker)
 
 
 def mesh_contacts(patches: Patches, tracker: Tracker, world_from_pack: PackPoses) -> Contacts:

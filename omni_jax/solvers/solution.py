@@ -4,6 +4,7 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from omni_jax.pytrees import pytree
+from omni_jax.scene.search import Witness
 
 
 @pytree
@@ -12,9 +13,13 @@ class Solution:
     """Padding included."""
     misses: dict[str, Float[Array, " frames"]]
     """For each constraint, by how much each frame misses it, in the constraint's unit."""
+    gaps: dict[str, Float[Array, "frames links"]]
+    """For each cost on contacts, such as a hand's touch, the distance of each of its links."""
     cost: Float[Array, ""]
     """The costs, averaged over the frames."""
     feasible: Bool[Array, ""]
     """Every miss is within its constraint's tolerance."""
     converged: Bool[Array, ""]
     iterations: Array
+    contacts: tuple[Witness, ...] = ()
+    """The last contacts with each obstacle, for a similar problem to start from."""

@@ -8,6 +8,8 @@ from omni_jax.robot.robot import Hand
 from omni_jax.robot.tree import Sites
 from omni_jax.terms.term import Cost, Frame, Term
 
+HAND_ORIENTATION = "hand orientation"
+
 
 def _axis_errors(frame: Frame, human_axes: Array, axes: Array) -> Array:
     return (total(frame.rotations[:, None, :, i] * axes[..., i, None] for i in range(3)) - human_axes).ravel()
@@ -18,7 +20,7 @@ def hand_orientation(hands: tuple[Hand, ...], human_axes: np.ndarray, weight: fl
     sites = Sites(tuple(hand.link for hand in hands), np.zeros((len(hands), 3)))
     axes = np.array([hand.axes for hand in hands])
     return Term(
-        "hand orientation",
+        HAND_ORIENTATION,
         _axis_errors,
         Cost(weight),
         sites=sites,

@@ -1,5 +1,6 @@
 """Keep the Laplacian coordinates of the interaction mesh: how the body stands toward itself and toward the scene."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 from jax import Array
@@ -21,9 +22,20 @@ class Laplacian(NamedTuple):
     follow: Float[AnyArray, "frames keypoints points"]
 
 
-def _deformation(frame: Frame, data: tuple[Array, Array], params: None) -> Array:
-    factor, ideal = data
-    return (factor @ (frame.positions - ideal)).ravel()
+class _Target(NamedTuple):
+    factor: Float[AnyArray, "frames keypoints keypoints"]
+    ideal: Float[AnyArray, "frames keypoints 3"]
+    """Where the keypoints would cost least, in the world."""
+    carried_by: Float[AnyArray, "frames keypoints 3"]
+    """In the scene body's frame. If the body is stretched, each ideal place moves as this point does."""
+
+
+def _deformation(frame: Frame, data: _Target, params: None) -> Array:
+    return (data.factor @ (frame.positions - data.ideal)).ravel()
+
+
+def _in_world(world_from_scene: AnyArray, points: AnyArray) -> AnyArray:
+    return points @ world_from_scene[..., :3].swapaxes(1, 2) + world_from_scene[:, None, :, 3]
 
 
 def interaction(
@@ -31,13 +43,23 @@ def interaction(
     keypoints: Sites,
     laplacian: Laplacian,
     source_keypoints: Float[AnyArray, "frames keypoints 3"],
-    point_shifts: Float[AnyArray, "points 3"],
+    source_points: Float[AnyArray, "*frames points 3"],
+    target_points: Float[AnyArray, "*frames points 3"],
     world_from_scene: Float[AnyArray, "frames 3 4"],
     weight: float,
 ) -> Term:
-    """The human's keypoints are in the scene body's frame, as is each scene point's shift from the human's side of the
-    mesh to the robot's. The Laplacian turns with that frame, so the comparison can be made in the world.
+    """The human's keypoints are in the scene body's frame, as are the scene's points on the human's side of the mesh
+    and on the robot's. The Laplacian turns with that frame, so the comparison can be made in the world.
     """
-    ideal = source_keypoints - laplacian.follow @ point_shifts
-    in_world = ideal @ world_from_scene[..., :3].swapaxes(1, 2) + world_from_scene[:, None, :, 3]
-    return Term(name, _deformation, Cost(weight), sites=keypoints, data=(laplacian.factor, in_world))
+    ideal = _in_world(world_from_scene, source_keypoints - laplacian.follow @ (target_points - source_points))
+    target = _Target(laplacian.factor, ideal, -laplacian.follow @ target_points)
+    return Term(name, _deformation, Cost(weight), sites=keypoints, data=target)
+
+
+def with_changed_body(
+    term: Term, stretch: Float[Array, "3 3"], before: Float[AnyArray, "frames 3 4"], after: Float[Array, "frames 3 4"]
+) -> Term:
+    """The same mesh, with the scene body stretched on the robot's side, and moved from one path to another."""
+    target: _Target = term.data
+    local = (target.ideal - before[:, None, :, 3]) @ before[..., :3] + target.carried_by @ stretch.T - target.carried_by
+    return replace(term, data=target._replace(ideal=_in_world(after, local)))

@@ -7,7 +7,7 @@ from jax import Array
 from omni_jax.terms.term import Cost, Frame, Rows, Sparsity, Term
 
 
-def _base(frame: Frame) -> Array:
+def base_coordinates(frame: Frame) -> Array:
     """The origin and the rotation's entries, scaled so that a small turn by one radian moves them by one."""
     return jnp.concatenate([frame.positions[0], frame.rotations[0].ravel() * 0.5**0.5])
 
@@ -17,7 +17,7 @@ def joint_rates(before: Frame, now: Frame, data: None, fps: Array) -> Array:
 
 
 def _base_rates(before: Frame, now: Frame, data: None, fps: Array) -> Array:
-    return (_base(now) - _base(before)) * fps
+    return (base_coordinates(now) - base_coordinates(before)) * fps
 
 
 def _joint_accelerations(first: Frame, middle: Frame, last: Frame, data: None, fps: Array) -> Array:
@@ -25,10 +25,10 @@ def _joint_accelerations(first: Frame, middle: Frame, last: Frame, data: None, f
 
 
 def _base_accelerations(first: Frame, middle: Frame, last: Frame, data: None, fps: Array) -> Array:
-    return (_base(first) - 2 * _base(middle) + _base(last)) * fps**2
+    return (base_coordinates(first) - 2 * base_coordinates(middle) + base_coordinates(last)) * fps**2
 
 
-def _base_cost(shift: float, turn: float) -> Cost:
+def base_cost(shift: float, turn: float) -> Cost:
     return Cost(np.array([shift] * 3 + [turn] * 9))
 
 
@@ -36,13 +36,13 @@ def velocity(fps: float, joints: Rows, shift: float, turn: float) -> list[Term]:
     """Weights on the squared speed of the joints, of the base's origin, and of its turning."""
     return [
         Term("joint velocity", joint_rates, Cost(joints), span=2, params=fps, sparsity=Sparsity.PER_JOINT),
-        Term("base velocity", _base_rates, _base_cost(shift, turn), span=2, params=fps, sparsity=Sparsity.BASE),
+        Term("base velocity", _base_rates, base_cost(shift, turn), span=2, params=fps, sparsity=Sparsity.BASE),
     ]
 
 
 def acceleration(fps: float, joints: Rows, shift: float, turn: float) -> list[Term]:
     """Weights on the squared acceleration of the joints, of the base's origin, and of its turning."""
-    base = _base_cost(shift, turn)
+    base = base_cost(shift, turn)
     return [
         Term("joint acceleration", _joint_accelerations, Cost(joints), span=3, params=fps, sparsity=Sparsity.PER_JOINT),
         Term("base acceleration", _base_accelerations, base, span=3, params=fps, sparsity=Sparsity.BASE),

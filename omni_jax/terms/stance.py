@@ -12,6 +12,9 @@ from omni_jax.terms.term import Constraint, ContactTerm, Cost, Frame, Proximity,
 _DRIFT, _HOVER = 1e-3, 1e-3
 _WALL = 0.05
 """A wall counts as this many metres further from a foot than a floor does."""
+_UNDERSIDE = 0.03
+"""Metres over a foot's lowest point. Higher up all counts as wall, or a foot that hangs over a ledge would be drawn
+to its top and its side in turn."""
 
 
 def _pivot_steps(before: Frame, now: Frame, data: None, params: None) -> Array:
@@ -32,9 +35,14 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
     return Term("foot sliding", _pivot_steps, role, span=2, sites=pivots, active=active)
 
 
+def _support_rank(contacts: Contacts) -> Array:
+    underneath = contacts.point.z < contacts.point.z.min(axis=0) + _UNDERSIDE
+    return contacts.distance + _WALL * (1 - contacts.normal.z * underneath)
+
+
 def _lowest(proximity: Proximity, choice: tuple[tuple[int, ...], tuple[int, ...]]) -> tuple[tuple[int, ...], Contacts]:
     links, supports = choice
-    return links, proximity.closest(links, supports, lambda each: each.distance + _WALL * (1 - each.normal.z))
+    return links, proximity.closest(links, supports, _support_rank)
 
 
 def on_support(feet: tuple[Foot, ...], planted: np.ndarray, supports: tuple[int, ...]) -> ContactTerm:

@@ -15,6 +15,10 @@ def _nearest(proximity: Proximity, choice: tuple[tuple[int, ...], int]) -> tuple
     return links, proximity.closest(links, (obstacle,), lambda each: each.distance)
 
 
+def touch_name(body: str) -> str:
+    return f"{body} touch"
+
+
 def touch(
     name: str, hands: tuple[int, ...], obstacle: int, touching: np.ndarray, fps: float, weight: float
 ) -> ContactTerm:
@@ -23,4 +27,4 @@ def touch(
         np.stack([distance_transform_edt(~flags) if flags.any() else flags + np.inf for flags in touching.T], 1) / fps
     )
     active = np.where(away < 6 * _FADE, np.exp(-away / _FADE), 0)
-    return ContactTerm(f"{name} touch", _nearest, Cost(weight), (hands, obstacle), active)
+    return ContactTerm(touch_name(name), _nearest, Cost(weight), (hands, obstacle), active)

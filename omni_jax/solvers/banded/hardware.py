@@ -14,6 +14,12 @@ class Hardware(NamedTuple):
     linear_solver: Callable[[Bands, Array, Any], Array]
     search_block: int
     """How many contacts are searched for at once: few enough for the cache, or enough to fill the device."""
+    lanes: str | None = None
+    """The name of the `vmap` axis that the solve runs under, if it has one."""
+
+    def most(self, count: Array) -> Array:
+        """The largest count of any lane. A loop whose length differs by lane copies its whole state on each turn."""
+        return count if self.lanes is None else jax.lax.pmax(count, self.lanes)
 
 
 CPU, GPU = Hardware(solve_in_sequence, 256), Hardware(solve_by_halving, 2048)

@@ -63,7 +63,7 @@ def cost_load(role: Cost, values: Array, active: Array) -> Load:
 
 
 def constraint_load(role: Constraint, values: Array, active: Array, duals: Duals, stage: Stage) -> Load:
-    penalty, on = role.stiffness * stage.firmness, jnp.broadcast_to(active > 0, values.shape)
+    penalty, on = role.stiffness * stage.equality_firmness, jnp.broadcast_to(active > 0, values.shape)
     if not isinstance(duals, list):
         return Load(on * (duals + penalty * values), on * penalty)
     sides = [
@@ -75,7 +75,7 @@ def constraint_load(role: Constraint, values: Array, active: Array, duals: Duals
 
 def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, stage: Stage) -> Duals:
     """Update from the values that the step is predicted to give. Each force and slack keeps itself positive."""
-    penalty, most = role.stiffness * stage.firmness, role.strength
+    penalty, most = role.stiffness * stage.equality_firmness, role.strength
     if not isinstance(duals, list):
         return jnp.clip(duals + penalty * predicted, -most, most)
 

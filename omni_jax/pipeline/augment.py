@@ -1,0 +1,80 @@
+"""One clip in, a dataset of its variants out."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from omni_jax.errors import InputError
+from omni_jax.motion.motion import Motion, checked_fps
+from omni_jax.motion.readers import load_motion
+from omni_jax.pipeline.production import Failure, Output, Settings, produce
+from omni_jax.pipeline.run import Progress, Run, Source, checked_chunk
+from omni_jax.problem.variants import Draw, Ranges, Variant, body_of, requests
+from omni_jax.problem.weights import Weights
+from omni_jax.results.dataset import Dataset
+from omni_jax.results.index import checked_name
+from omni_jax.results.store import open_store
+from omni_jax.robot.robot import Robot, load_robot
+from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.scene import Scene, load_scene
+
+
+def _check_bodies(wanted: list[Variant | Draw], scene: Scene, mirror: bool) -> None:
+    if scene.object is None and scene.terrain is None and not mirror:
+        raise InputError("the clip has nothing to vary: give --object, --terrain or --mirror")
+    for name in {name for each in wanted if isinstance(each, Variant) for name in each.changes()}:
+        if getattr(scene, body_of(name)) is None:
+            raise InputError(f"a variant changes {name}, but no --{body_of(name)} was given")
+
+
+def _raising(outputs: Iterable[Output | Failure]) -> Iterator[Output]:
+    for output in outputs:
+        if isinstance(output, Failure):
+            raise InputError(output.message)
+        yield output
+
+
+def augment(
+    motion: str | Path | Motion,
+    out: str | Path,
+    variants: int | Sequence[Variant],
+    *,
+    seed: int = 0,
+    ranges: Ranges | None = None,
+    mirror: bool = False,
+    robot: str | Path | Robot = "g1",
+    object: str | Path | Mesh | None = None,
+    terrain: str | Path | Mesh | None = None,
+    fps: float = 30.0,
+    weights: Weights | None = None,
+    name: str | None = None,
+    chunk: int | None = None,
+    progress: Callable[[Progress], None] | None = None,
+) -> Dataset:
+    """Retarget a clip, then solve it again in changed scenes. Results that `out` already holds are not solved again.
+
+    Args:
+        motion: A motion file, or a `Motion`.
+        out: The dataset's folder.
+        variants: How many to draw from `ranges`, or the variants themselves, as from `grid`.
+        seed: The same seed gives the same draws.
+        ranges: What to draw from.
+        mirror: Swap left and right in every second draw, or add a mirrored twin of each given variant.
+        robot: As for `retarget`, and so are `object`, `terrain`, `fps` and `weights`.
+        name: The clip's name in the dataset. Without it, that is the file's.
+        chunk: The most variants to solve at once. Without it, that follows from the device's memory.
+        progress: Called whenever the counts change.
+
+    Raises:
+        InputError: Before anything is written, for bad input.
+    """
+    wanted = requests(variants, ranges or Ranges(), seed, mirror)
+    name = checked_name(name or ("clip" if isinstance(motion, Motion) else Path(motion).stem))
+    robot = robot if isinstance(robot, Robot) else load_robot(robot)
+    motion = motion if isinstance(motion, Motion) else load_motion(motion)
+    loaded = motion.resampled(checked_fps(fps, "--fps")), load_scene(object, terrain, motion.z_up_from_source)
+    _check_bodies(wanted, loaded[1], mirror)
+    settings = Settings(robot, weights or Weights(), checked_chunk(chunk), clips=1, variants=len(wanted))
+    with open_store(Path(out)) as store:
+        run = Run(store, settings, wanted, mirror, progress)
+        run.take_all(_raising(produce(run.tasks([Source(name, lambda: loaded)]), settings)))
+        return store.finish()

@@ -1,0 +1,103 @@
+"""The host's work on either side of a variant's solve."""
+
+from dataclasses import dataclass, replace
+from itertools import islice
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from omni_jax.pipeline.job import Job
+from omni_jax.problem import first_place
+from omni_jax.problem.family import anchored
+from omni_jax.problem.first_place import FirstPlace
+from omni_jax.problem.layout import Change, Layout, ObjectLayout, Placement, TerrainLayout, footing
+from omni_jax.problem.problem import Problem
+from omni_jax.problem.variants import Draw, Variant
+from omni_jax.results.metrics import TOUCH
+from omni_jax.results.result import Check, Result
+from omni_jax.robot.tree import Sites
+from omni_jax.solvers.solution import Solution
+
+_MOST_DRAWS = 100
+_MOST_LOST = 0.1
+"""The share of the nominal solution's hand contacts that a variant may lose."""
+
+
+@dataclass(frozen=True, eq=False)
+class Family:
+    """A solved clip, and what its variants share."""
+
+    job: Job
+    layout: Layout
+    first_place: FirstPlace | None
+    problem: Problem
+    held: np.ndarray
+    """(frames, hands): where the nominal solution keeps the human's contacts."""
+
+    @staticmethod
+    def of(job: Job, nominal: Solution, anchor_weight: float) -> "Family":
+        robot, scene, fps, frames = job.robot, job.scene, job.motion.fps, len(job.motion.positions)
+        trajectory = np.array(nominal.trajectory, float)
+        soles = Sites.join([end for foot in robot.feet for end in (foot.heel, foot.toe)])
+        feet = robot.linkage.locate(soles, trajectory[:frames]).reshape(frames, len(robot.feet), 2, -1, 3).mean(axis=3)
+        stands_on = footing(trajectory[:frames], feet[..., 2].min(axis=2), job.phases.planted, fps)
+
+        ground = scene.terrain and scene.terrain.transformed(job.scaled.scale * np.eye(3), -job.scaled.origin)
+        terrain = ground and TerrainLayout.of(ground.outline, stands_on[0])
+        object = place = None
+        if scene.object is not None:
+            path = np.asarray(job.problem.obstacles[-1].world_from_mesh[:frames])
+            outline = scene.object.outline - scene.object.centre
+            object = ObjectLayout.of(outline, path, job.phases.on_object, stands_on, fps)
+            place = FirstPlace.of(object, terrain, scene.object, ground, feet[0])
+        problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
+        return Family(job, Layout(stands_on, terrain, object), place, problem, job.hand_gaps(nominal) < TOUCH)
+
+    def variant(self, request: Variant | Draw) -> Variant:
+        """A draw is made again while it would start the object on the robot's feet, in the terrain or off a ledge."""
+        if isinstance(request, Variant):
+            return request
+        for drawn in islice(request.attempts(clip=len(self.held)), _MOST_DRAWS):
+            variant = drawn.limited_to(self.layout.bodies)
+            if self.first_place is None or self.first_place.is_free(variant):
+                break
+        return variant
+
+    def _hand_check(self, solution: Solution) -> Check:
+        """A variant that lets go of what the nominal solution holds is no variant of that interaction."""
+        gaps = np.where(self.held, self.job.hand_gaps(solution), 0)
+        lets_go = (gaps > TOUCH).sum() > _MOST_LOST * self.held.sum()
+        return Check("hand contact", "m", TOUCH, gaps.max(axis=1) * lets_go)
+
+    def holds_on(self, solution: Solution) -> bool:
+        return not len(self._hand_check(solution).failing_frames)
+
+    def _object_poses(self, placed: Placement, nominal: np.ndarray) -> np.ndarray:
+        """Of the mesh's own frame, in the problem's world."""
+        assert self.job.scene.object is not None
+        path = np.asarray(placed.world_from_mesh[: len(nominal)])
+        turns = Rotation.from_matrix(path[..., :3], assume_valid=True).as_quat(scalar_first=True)
+        turns *= np.where((turns * nominal[:, 3:]).sum(axis=1, keepdims=True) < 0, -1, 1)
+        return np.hstack([path[..., 3] - path[..., :3] @ (placed.stretch @ self.job.scene.object.centre), turns])
+
+    def result(self, variant: Variant, change: Change, solution: Solution) -> Result:
+        """The world is moved as need be, so that a matrix alone still places the terrain."""
+        result, origin = self.job.result(solution), self.job.scaled.origin
+        qpos, shift, checks = result.qpos, np.zeros(3), [self._hand_check(solution)]
+        if change.terrain is not None:
+            shift = change.terrain.stretch @ origin - change.terrain.world_from_mesh[0, :, 3] - origin
+            result = replace(result, terrain_stretch=change.terrain.stretch)
+        if change.object is not None:
+            qpos[:, -7:] = self._object_poses(change.object, qpos[:, -7:])
+            qpos[:, -7:-4] += origin + shift
+            result = replace(result, object_stretch=change.object.stretch)
+        if self.first_place is not None and change.terrain is not None:
+            misses = self.first_place.terrain_miss(variant) * (np.arange(len(qpos)) == 0)
+            checks.append(Check("object placement", "m", first_place.TOLERANCE, misses))
+        qpos[:, :3] += shift
+        return replace(
+            result,
+            ground_height=result.ground_height + shift[2],
+            human_keypoints=result.human_keypoints + shift,
+            checks=(*result.checks, *checks),
+        )

@@ -1,0 +1,78 @@
+"""The problem that a clip's variants share, and one variant's problem. `vary` is pure JAX, for `vmap`."""
+
+from dataclasses import replace
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+
+from omni_jax.problem.build import GROUND_MESH, OBJECT_MESH
+from omni_jax.problem.layout import Change
+from omni_jax.problem.problem import Problem
+from omni_jax.robot.robot import Robot
+from omni_jax.robot.tree import BASE_DOFS, Sites
+from omni_jax.scene.search import Witness
+from omni_jax.terms.anchor import BASE_ANCHOR, first_feet, toward_nominal, with_shifted_base
+from omni_jax.terms.hand_orientation import HAND_ORIENTATION
+from omni_jax.terms.interaction import with_changed_body
+from omni_jax.terms.term import AnyTerm, Cost, Term
+
+_ANCHOR_SECONDS = 10 / 30
+"""The time constant with which the anchor lets go, unless there is terrain."""
+_RAISED = 0.02
+
+
+def anchored(
+    problem: Problem,
+    nominal: np.ndarray,
+    contacts: tuple[Witness, ...],
+    robot: Robot,
+    fps: float,
+    weight: float,
+) -> Problem:
+    """`problem`, started from its `nominal` trajectory and that trajectory's contacts, and held to it."""
+    on_terrain = any(obstacle.surface.on_ground for obstacle in problem.obstacles)
+    share = np.ones(len(nominal)) if on_terrain else np.exp(-np.arange(len(nominal)) / (_ANCHOR_SECONDS * fps))
+    links = tuple(foot.link for foot in robot.feet)
+    legs = problem.tree.moves[BASE_DOFS:, links].any(axis=1)
+
+    soles = Sites(links, np.array([Sites.join([*foot]).offsets.mean(axis=0) for foot in robot.feet]))
+    poses = robot.linkage.site_poses(soles, nominal[:1])[0]
+    feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED), len(nominal))
+    return replace(
+        problem,
+        obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),
+        terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), feet),
+        start=nominal,
+    )
+
+
+def _turned(term: Term, turns: Array) -> Term:
+    x, y, z = jnp.unstack(term.data, axis=-1)
+    cos, sin = jnp.cos(turns)[..., None], jnp.sin(turns)[..., None]
+    return replace(term, data=jnp.stack([cos * x - sin * y, sin * x + cos * y, z], axis=-1))
+
+
+def _gripping(term: AnyTerm, factor: float) -> AnyTerm:
+    return replace(term, role=Cost(factor * term.role.weight)) if isinstance(term.role, Cost) else term
+
+
+@jax.default_matmul_precision("highest")
+def vary(family: Problem, change: Change) -> Problem:
+    """Keep the interaction mesh, and change the scene on the robot's side of it."""
+    terms = {term.name: term for term in family.terms if isinstance(term, Term)}
+    placed = [(name, each) for name, each in ((GROUND_MESH, change.terrain), (OBJECT_MESH, change.object)) if each]
+    obstacles = []
+    for obstacle, (name, new) in zip(family.obstacles, placed, strict=True):
+        obstacles.append(obstacle.changed(new.stretch, new.world_from_mesh))
+        terms[name] = with_changed_body(terms[name], new.stretch, obstacle.world_from_mesh, new.world_from_mesh)
+    terms[BASE_ANCHOR] = with_shifted_base(terms[BASE_ANCHOR], change.base_shift)
+    if HAND_ORIENTATION in terms:
+        terms[HAND_ORIENTATION] = _turned(terms[HAND_ORIENTATION], change.hand_turns)
+    return replace(
+        family,
+        obstacles=tuple(obstacles),
+        terms=tuple(terms.get(term.name) or _gripping(term, change.grip) for term in family.terms),
+        start=jnp.asarray(family.start).at[:, :3].add(change.base_shift),
+    )

@@ -1,0 +1,162 @@
+"""Where a variant puts the object and the terrain. All is on the host, in the problem's world."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.ndimage import binary_opening, gaussian_filter1d
+from scipy.spatial.transform import Rotation
+
+from omni_jax.geometry.poses import lowest_heights
+from omni_jax.problem.problem import longer
+from omni_jax.problem.variants import Variant
+from omni_jax.pytrees import AnyArray, pytree
+from omni_jax.scene.axes import object_axes, ordered, stretch_along, upright_axes
+
+_UP = np.array([0.0, 0.0, 1.0])
+_SHIFT_SECONDS, _YAW_SECONDS = 50 / 30, 25 / 30
+"""The paper's time constants."""
+_MOVED = 0.01
+"""Metres from its first place at which an object has moved."""
+_STILL = 0.04
+"""Metres a second below which an object that no hand holds is at rest."""
+_SMOOTH = 0.3
+"""Seconds."""
+
+
+@pytree
+class Placement:
+    """One mesh in one variant."""
+
+    stretch: AnyArray
+    """(3, 3) on the vertices, in the mesh's frame."""
+    world_from_mesh: AnyArray
+    """(frames, 3, 4)."""
+
+
+@pytree
+class Change:
+    """A variant as arrays."""
+
+    terrain: Placement | None
+    object: Placement | None
+    base_shift: AnyArray
+    """(frames, 3): how far the terrain's change carries the robot."""
+    hand_turns: AnyArray
+    """(frames, hands): radians about the vertical by which the object's yaw turns each hand."""
+    grip: float = 1.0
+    """A factor on the weight of the hands' touch."""
+
+
+def _between(known: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """`values` where they are `known`, and straight lines in between."""
+    frames = np.flatnonzero(known)
+    return np.interp(np.arange(len(known)), frames, values[frames]) if len(frames) else np.zeros(len(known))
+
+
+def _heading(toward: np.ndarray) -> np.ndarray:
+    angle = np.arctan2(toward[1], toward[0])
+    return np.array([np.cos(angle), np.sin(angle), 0])
+
+
+def footing(bases: np.ndarray, soles: np.ndarray, planted: np.ndarray, fps: float) -> np.ndarray:
+    """(frames, 3): the place under the base that the robot stands on. `soles` is the height of each foot."""
+    height = _between(planted.any(axis=1), (soles * planted).sum(axis=1) / np.maximum(planted.sum(axis=1), 1))
+    return np.column_stack([bases[:, :2], gaussian_filter1d(height, _SMOOTH * fps, mode="nearest")])
+
+
+@dataclass(frozen=True)
+class TerrainLayout:
+    axes: np.ndarray
+    fixed: np.ndarray
+    """The point of the ground where the robot starts, which stays."""
+
+    @staticmethod
+    def of(outline: np.ndarray, start: np.ndarray) -> "TerrainLayout":
+        axes = upright_axes(outline, _UP)
+        along = outline @ axes.T
+        middle = (along.min(axis=0) + along.max(axis=0)) / 2 @ axes
+        return TerrainLayout(ordered(axes, _heading(middle - start), _UP), start * [1, 1, 0])
+
+    def stretch(self, variant: Variant) -> np.ndarray:
+        return stretch_along(self.axes, (variant.terrain_depth, variant.terrain_width, variant.terrain_height))
+
+    def shifts(self, variant: Variant, points: np.ndarray) -> np.ndarray:
+        return (points - self.fixed) @ (self.stretch(variant) - np.eye(3))
+
+
+@dataclass(frozen=True)
+class ObjectLayout:
+    outline: np.ndarray
+    """About the object's centre."""
+    path: np.ndarray
+    """(frames, 3, 4): the nominal `world_from_mesh`."""
+    axes: np.ndarray
+    forward: np.ndarray
+    bottom: np.ndarray
+    """(frames,): the height of its lowest point."""
+    support: np.ndarray
+    """(frames, 3): the point of the terrain that it moves with: under it at rest, and under the robot when carried."""
+    seconds_moved: np.ndarray
+    """(frames,): the clock of the decay. It starts when the object first moves, and stops while it is left at rest."""
+    grip: np.ndarray
+    """(frames, hands): 1 while a hand holds it, fading to 0 around those times."""
+
+    @staticmethod
+    def of(outline: np.ndarray, path: np.ndarray, held: np.ndarray, footing: np.ndarray, fps: float) -> "ObjectLayout":
+        bottom = lowest_heights(outline, path[..., :3]) + path[:, 2, 3]
+        corners = path @ np.c_[outline[np.r_[outline.argmin(axis=0), outline.argmax(axis=0)]], np.ones(6)].T
+        moved = np.logical_or.accumulate(np.linalg.norm(corners - corners[0], axis=1).max(axis=1) > _MOVED)
+        speed = np.linalg.norm(gaussian_filter1d(corners, 0.1 * fps, axis=0, order=1, mode="nearest"), axis=1) * fps
+        left_alone = (speed.max(axis=1) < _STILL) & ~held.any(axis=1)
+        resting = ~moved | binary_opening(left_alone, np.ones(int(0.2 * fps) + 1), border_value=1)
+
+        lowest = bottom.argmin() if held[0].any() else 0
+        forward = _heading(path[0, :, 3] - footing[0])
+        axes = ordered(object_axes(outline, path[lowest, 2, :3]), forward @ path[0, :, :3], path[lowest, 2, :3])
+        on_support = resting & (
+            ~held.any(axis=1) | (bottom < bottom.min() + _MOVED) & (bottom < footing[:, 2] + _MOVED)
+        )
+        support = np.column_stack([path[:, :2, 3], footing[:, 2] + _between(on_support, bottom - footing[:, 2])])
+        grip = (2 * gaussian_filter1d(held * 1.0, _SMOOTH * fps, axis=0, mode="nearest")).clip(max=1)
+        return ObjectLayout(outline, path, axes, forward, bottom, support, np.cumsum(~resting) / fps, grip)
+
+    def yaws(self, variant: Variant) -> np.ndarray:
+        return np.radians(variant.yaw) * np.exp(-self.seconds_moved / _YAW_SECONDS)
+
+    def place(self, variant: Variant, terrain: TerrainLayout | None, frames: slice = slice(None)) -> Placement:
+        """Its lowest point keeps its height over the support, whatever its size."""
+        stretch = stretch_along(self.axes, (variant.object_depth, variant.object_width, variant.object_height))
+        rotations = Rotation.from_rotvec(self.yaws(variant)[frames, None] * _UP).as_matrix() @ self.path[frames, :, :3]
+        offset = variant.forward * self.forward + variant.left * np.cross(_UP, self.forward)
+        centres = self.path[frames, :, 3] + offset * np.exp(-self.seconds_moved[frames, None] / _SHIFT_SECONDS)
+        centres[:, 2] = self.bottom[frames] - lowest_heights(self.outline, rotations @ stretch)
+        if terrain is not None:
+            centres += terrain.shifts(variant, self.support[frames])
+        return Placement(stretch, np.concatenate([rotations, centres[..., None]], axis=2))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """What a clip's variants are made from. Its arrays have the clip's real frames."""
+
+    footing: np.ndarray
+    terrain: TerrainLayout | None
+    object: ObjectLayout | None
+
+    @property
+    def bodies(self) -> list[str]:
+        return [name for name in ("object", "terrain") if getattr(self, name)]
+
+    def change(self, variant: Variant) -> Change:
+        """Padded as the problem is."""
+        frames = len(self.footing)
+        terrain, base_shift, object, hand_turns = None, np.zeros((frames, 3)), None, np.zeros((frames, 2))
+        if self.terrain is not None:
+            moved = np.c_[np.eye(3), self.terrain.shifts(variant, np.zeros(3))]
+            terrain = Placement(self.terrain.stretch(variant), longer(np.broadcast_to(moved, (frames, 3, 4))))
+            base_shift = self.terrain.shifts(variant, self.footing)
+        if self.object is not None:
+            placed = self.object.place(variant, self.terrain)
+            object = Placement(placed.stretch, longer(placed.world_from_mesh))
+            hand_turns = self.object.yaws(variant)[:, None] * self.object.grip
+        return Change(terrain, object, longer(base_shift), longer(hand_turns))

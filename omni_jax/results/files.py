@@ -1,0 +1,65 @@
+"""Writing a file whole or not at all, and `.npz` files without pickle."""
+
+import io
+import os
+import secrets
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from omni_jax.errors import InputError
+
+PARTIAL = ".????????????????.partial"
+"""The names of files that are still being written."""
+
+
+def _partial_beside(path: Path) -> Path:
+    return path.with_name(f".{secrets.token_hex(8)}.partial")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[Path]:
+    """Make the file's folder, and give a temporary path in it."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"output {path} cannot be written: it is a folder or a device")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = _partial_beside(path)
+        try:
+            yield partial
+        finally:
+            partial.unlink(missing_ok=True)
+    except OSError as error:
+        reason = "part of its path is a file" if isinstance(error, FileExistsError) else error.strerror
+        raise InputError(f"output {path} cannot be written: {reason}") from error
+
+
+def check_writable(path: Path) -> None:
+    """Make the file's folder, and prove that a file can be written in it."""
+    with _writing(path) as probe:
+        probe.touch(exist_ok=False)
+
+
+def write_whole(path: Path, content: bytes) -> None:
+    """Write the file whole, or leave what was there."""
+    with _writing(path) as partial:
+        with partial.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+
+
+def as_npz(arrays: Mapping[str, Any], compress: bool = True) -> bytes:
+    buffer = io.BytesIO()
+    (np.savez_compressed if compress else np.savez)(buffer, allow_pickle=False, **arrays)
+    return buffer.getvalue()
+
+
+def read_npz(path: Path) -> dict[str, Any]:
+    """An array of no dimensions comes as a plain value."""
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+        return {key: array.item() if (array := file[key]).ndim == 0 else array for key in file.files}

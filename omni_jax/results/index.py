@@ -1,0 +1,121 @@
+"""A dataset's index: one row for each result, with its parameters, status and metrics."""
+
+import csv
+import io
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path, PurePosixPath, PureWindowsPath
+from typing import Any, Literal
+
+import numpy as np
+
+from omni_jax.errors import InputError
+from omni_jax.problem.variants import PARAMETERS, Variant
+from omni_jax.results.metrics import TOUCH, acceleration_rms
+from omni_jax.results.result import Result
+
+Status = Literal["feasible", "infeasible", "failed", "stale"]
+METRICS = (
+    "frames",
+    "iterations",
+    "cost",
+    "penetration_mm",
+    "stance_drift_mm",
+    "hand_contact_kept",
+    "hand_gap_mm",
+    "joint_accel_rms",
+    "base_accel_rms",
+)
+_COLUMNS = ("clip", "name", "status", "file", *(each.name for each in fields(Variant)), *METRICS, "message")
+_FORMULA = tuple("=+-@\t\r'")
+"""A spreadsheet runs a cell that starts with one of these. An apostrophe before it keeps it text."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One row of the index."""
+
+    clip: str
+    name: str
+    """`nominal`, `mirrored`, or a variant's number."""
+    status: Status
+    """A `failed` clip has no result. A `stale` result is left from other inputs or settings than its clip now has."""
+    variant: Variant
+    metrics: Mapping[str, float]
+    """By the solver's own distance model. A figure is absent where the clip has no frames of its kind."""
+    message: str = ""
+    """The constraints that are unmet, or why the clip failed."""
+
+    @property
+    def file(self) -> str | None:
+        """Relative to the dataset's folder."""
+        return None if self.status == "failed" else result_file(self.clip, self.name)
+
+    def cells(self) -> dict[str, Any]:
+        described = {key: getattr(self, key) for key in ("clip", "name", "status", "file", "message")}
+        return described if self.status == "failed" else described | vars(self.variant) | dict(self.metrics)
+
+    @staticmethod
+    def of_cells(cells: Mapping[str, Any]) -> "Entry":
+        """From `cells`, or from their text."""
+        numbers = {key: float(cells[key]) for key in (*PARAMETERS, *METRICS) if cells.get(key, "") != ""}
+        parameters = {key: numbers.pop(key) for key in PARAMETERS if key in numbers}
+        variant = Variant(**parameters, mirrored=str(cells.get("mirrored")).lower() == "true")
+        return Entry(cells["clip"], cells["name"], cells["status"], variant, numbers, cells["message"])
+
+
+def checked_name(clip: str) -> str:
+    """A clip's name is its folder in the dataset, so it must lead nowhere else."""
+    path = PurePosixPath(clip.replace("\\", "/"))
+    if PureWindowsPath(clip).anchor or ".." in path.parts or not path.parts:
+        raise InputError(f"the clip's name {clip!r} must be a plain relative path")
+    return str(path)
+
+
+def result_file(clip: str, name: str) -> str:
+    return f"clips/{clip}/{name}.npz"
+
+
+def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float, hand_gaps: np.ndarray) -> Entry:
+    def worst_mm(kind: str) -> float:
+        return 1e3 * max(check.misses.max() for check in result.checks if kind in check.name)
+
+    gaps = hand_gaps[result.hand_contact]
+    figures = {
+        "frames": len(result.qpos),
+        "iterations": result.iterations,
+        "cost": cost,
+        "penetration_mm": worst_mm("penetration"),
+        "stance_drift_mm": worst_mm("sliding"),
+        "hand_contact_kept": (gaps < TOUCH).mean() if gaps.size else None,
+        "hand_gap_mm": 1e3 * gaps.mean() if gaps.size else None,
+        "joint_accel_rms": acceleration_rms(result.joints, result.fps),
+        "base_accel_rms": acceleration_rms(result.qpos[:, :3], result.fps),
+    }
+    metrics = {key: round(float(value), 4) for key, value in figures.items() if value is not None}
+    unmet = [check.name for check in result.checks if len(check.failing_frames)]
+    return Entry(clip, name, "infeasible" if unmet else "feasible", variant, metrics, "; ".join(unmet))
+
+
+def _as_text(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return "'" * cell.startswith(_FORMULA) + cell
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
+
+
+def index_text(entries: Iterable[Entry]) -> str:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, _COLUMNS)
+    writer.writeheader()
+    writer.writerows({key: _as_text(cell) for key, cell in entry.cells().items()} for entry in entries)
+    return text.getvalue()
+
+
+def parse_index(lines: Iterable[str]) -> list[Entry]:
+    rows = csv.DictReader(lines)
+    return [Entry.of_cells({key: cell.removeprefix("'") for key, cell in row.items()}) for row in rows]
+
+
+def is_index(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline().startswith(",".join(_COLUMNS[:4]).encode())

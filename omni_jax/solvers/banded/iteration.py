@@ -1,0 +1,180 @@
+"""One iteration. docs/method.md derives it."""
+
+from dataclasses import replace
+from functools import partial
+from typing import NamedTuple
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from omni_jax.geometry.vectors import select
+from omni_jax.problem.problem import Problem
+from omni_jax.robot.kinematics import advance
+from omni_jax.scene import tracking
+from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
+from omni_jax.scene.escape import toward_way_in
+from omni_jax.solvers.banded import lagrangian
+from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
+from omni_jax.solvers.banded.hardware import Hardware
+from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, linearize, linearize_contacts, pose, predict
+from omni_jax.solvers.banded.normal_equations import Load, assemble
+from omni_jax.solvers.banded.schedule import Schedule, Stage
+from omni_jax.solvers.solution import Solution
+from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost, Proximity, Sparsity, Term
+
+
+class _Scene(NamedTuple):
+    trackers: tuple[tracking.Tracker, ...]
+    world_from_pack: PackPoses
+
+
+class State(NamedTuple):
+    iteration: Array
+    progress: Array
+    """See `Schedule.pace`."""
+    trajectory: Array
+    duals: dict[str, lagrangian.Duals]
+    scene: _Scene
+    damping: Damping
+    cost: Array
+    best: Solution
+    best_excess: Array
+
+
+def _real_frames(problem: Problem) -> Array:
+    return jnp.arange(len(problem.start)) < problem.frames
+
+
+def _step_rms(problem: Problem, step: Array) -> Array:
+    return jnp.sqrt(jnp.square(step).sum() / (problem.frames * problem.tree.dofs))
+
+
+def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: State, posed: Posed) -> _Scene:
+    patches, world_from_pack = problem.patches, pack_poses(problem.patches, posed.poses)
+    since = state.iteration - schedule.warm_up
+    effort = tracking.Effort(
+        frames=_real_frames(problem) & ~state.best.converged,
+        leeway=schedule.leeway(since),
+        rounds=jnp.select([since < schedule.unsearched, since == schedule.unsearched], [0, schedule.first_rounds], 2),
+        thorough=since >= schedule.thorough,
+        settled_too=since == schedule.thorough,
+        block=hardware.search_block,
+        most=hardware.most,
+    )
+
+    def track(obstacle: tracking.Obstacle, tracker: tracking.Tracker) -> tracking.Tracker:
+        tracker = jax.lax.cond(
+            since == schedule.unsearched,
+            lambda: tracking.start_tracking(patches, obstacle, world_from_pack),
+            lambda: tracking.moved(patches, tracker, state.scene.world_from_pack, world_from_pack),
+        )
+        return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
+
+    return _Scene(tuple(map(track, problem.obstacles, state.scene.trackers)), world_from_pack)
+
+
+def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[Rows | ContactRows]:
+    contacts = [ground_contacts(problem.patches, scene.world_from_pack)]
+    for obstacle, tracker in zip(problem.obstacles, scene.trackers):
+        found = tracking.mesh_contacts(problem.patches, tracker, scene.world_from_pack)
+        below = jnp.where(obstacle.surface.on_ground, posed.poses[2, 3, 0], -jnp.inf)
+        steer = partial(toward_way_in, tree=problem.tree, links=problem.patches.links, undersides_below=below)
+        contacts.append(replace(found, normal=jax.lax.cond(escaping, steer, lambda same: same.normal, found)))
+    proximity = Proximity(problem.patches.links, tuple(contacts))
+    return [
+        linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
+        for term in problem.terms
+    ]
+
+
+def _gaps(problem: Problem, rows: list[Rows | ContactRows]) -> dict[str, Array]:
+    return {
+        term.name: row.values.min(axis=0).T
+        for term, row in zip(problem.terms, rows)
+        if isinstance(term, ContactTerm) and isinstance(term.role, Cost)
+    }
+
+
+def _first_iteration(term: AnyTerm, schedule: Schedule) -> int:
+    early = isinstance(term, Term) and (isinstance(term.role, Cost) or term.sparsity is Sparsity.PER_JOINT)
+    return 0 if early else schedule.warm_up
+
+
+def _duals(term: AnyTerm, values: Array, schedule: Schedule, stage: Stage, state: State) -> lagrangian.Duals:
+    """They begin afresh until the term's first iteration, and for contacts until the first search."""
+    assert isinstance(term.role, Constraint)
+    first = _first_iteration(term, schedule) + isinstance(term, ContactTerm) * schedule.unsearched
+    return select(state.iteration <= first, lagrangian.first_duals(term.role, values, stage), state.duals[term.name])
+
+
+def _keep_best(
+    problem: Problem, schedule: Schedule, state: State, cost: Array, misses: dict, gaps: dict
+) -> tuple[Solution, Array]:
+    """The latest iterate of those that miss the constraints least."""
+    tolerances = {term.name: term.role.tolerance for term in problem.terms if isinstance(term.role, Constraint)}
+    excess = sum((jnp.maximum(misses[name] / tolerances[name] - 1, 0).sum() for name in misses), 0 * cost)
+    excess = jnp.where(state.iteration >= schedule.warm_up + schedule.thorough, excess, jnp.inf)
+    converged = (excess == 0) & (_step_rms(problem, state.damping.last_step) < schedule.step_tolerance)
+    now = Solution(state.trajectory, misses, gaps, cost, excess == 0, converged, state.iteration)
+    better = (excess <= state.best_excess) & ~state.best.converged  # under vmap, a finished lane may run on
+    return select(better, (now, excess), (state.best, state.best_excess))
+
+
+def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: State) -> State:
+    stage, since = schedule.at(state.progress), state.iteration - schedule.warm_up
+    posed = pose(problem.tree, state.trajectory)
+    scene = _track(problem, schedule, hardware, state, posed)
+    rows = _linearize(problem, posed, scene, escaping=since < schedule.escape)
+
+    loads: list[Load] = []
+    duals, misses, cost = {}, {}, jnp.zeros_like(state.cost)
+    for term, row in zip(problem.terms, rows):
+        active = lagrangian.activity(term, _real_frames(problem))
+        begun = active * (state.iteration >= _first_iteration(term, schedule))
+        if isinstance(term.role, Constraint):
+            duals[term.name] = _duals(term, row.values, schedule, stage, state)
+            misses[term.name] = lagrangian.misses(term, row.values, active)
+            loads.append(lagrangian.constraint_load(term.role, row.values, begun, duals[term.name], stage))
+        else:
+            loads.append(lagrangian.cost_load(term.role, row.values, begun))
+            cost += jnp.vdot(loads[-1].force, row.values) / problem.frames
+    best, excess = _keep_best(problem, schedule, state, cost, misses, _gaps(problem, rows))
+
+    bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
+    # The last iteration only confirms the one before it, and needs no step.
+    step = hardware.linear_solver(bands, -gradient, hardware.most(problem.frames * ~best.converged))
+    step, damping = limit_step(schedule, state.damping, step, schedule.stalled(state.progress, state.cost, cost))
+    for term, row in zip(problem.terms, rows):
+        if isinstance(term.role, Constraint):
+            predicted = predict(row, posed, step)
+            duals[term.name] = lagrangian.next_duals(term.role, row.values, predicted, duals[term.name], stage)
+    progress = state.progress + (since >= 0) * schedule.pace(_step_rms(problem, step))
+    trajectory = advance(state.trajectory, step)
+    return State(state.iteration + 1, progress, trajectory, duals, scene, damping, cost, best, excess)
+
+
+def first_state(problem: Problem, schedule: Schedule) -> State:
+    def shapes() -> tuple[dict[str, lagrangian.Duals], dict[str, Array], _Scene]:
+        posed = pose(problem.tree, start)
+        world_from_pack = pack_poses(problem.patches, posed.poses)
+        trackers = (tracking.start_tracking(problem.patches, each, world_from_pack) for each in problem.obstacles)
+        scene = _Scene(tuple(trackers), world_from_pack)
+        rows = _linearize(problem, posed, scene, escaping=False)
+        duals = {
+            term.name: lagrangian.first_duals(term.role, row.values, schedule.at(zero))
+            for term, row in zip(problem.terms, rows)
+            if isinstance(term.role, Constraint)
+        }
+        return duals, _gaps(problem, rows), scene
+
+    start, count, no = jnp.asarray(problem.start), jnp.zeros((), int), jnp.zeros((), bool)
+    zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
+    duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
+    trackers = (
+        tracker._replace(witness=obstacle.known or tracker.witness)
+        for obstacle, tracker in zip(problem.obstacles, scene.trackers)
+    )
+    best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)
+    scene = scene._replace(trackers=tuple(trackers))
+    return State(count, zero, start, duals, scene, first_damping(schedule, zeros), zero, best, zero + jnp.inf)
