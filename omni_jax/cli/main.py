@@ -3,7 +3,6 @@
 import sys
 import time
 from pathlib import Path
-from typing import Literal
 
 import tyro
 from tyro.conf import Positional
@@ -11,6 +10,7 @@ from tyro.conf import Positional
 import omni_jax
 from omni_jax.cli import printing
 from omni_jax.cli.datasets import augment, batch
+from omni_jax.cli.options import Common, Flat, Meshes
 from omni_jax.cli.printing import BAD_INPUT, INTERRUPTED, SOLVED, UNMET
 from omni_jax.errors import InputError
 
@@ -32,42 +32,21 @@ def demo(out: Path = Path("omni-jax-demo"), robot: str = "g1") -> int:
     return _finish(omni_jax.demo(out, robot), out / "demo_result.npz", began)
 
 
-def retarget(
-    motion: Positional[Path],
-    out: Path,
-    robot: str = "g1",
-    object: Path | None = None,
-    terrain: Path | None = None,
-    human_height: float | None = None,
-    source_fps: float | None = None,
-    fps: float = 30.0,
-    up_axis: Literal["y", "z"] | None = None,
-    solver: Literal["banded"] = "banded",
-) -> int:
+def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: Flat[Common]) -> int:
     """Retarget a human clip to a robot. Exits with 0 if every hard constraint holds, 3 if not, and 2 on bad input.
 
     Args:
         motion: An InterMimic .pt, or joint positions as .npy or .npz.
         out: The result's .npz file.
-        robot: g1, t1, or a robot's TOML file.
-        object: The mesh of the object that the clip tracks, in metres.
-        terrain: A mesh that stands still in the clip's world, in metres.
-        human_height: In metres. Without it, the height is estimated from the skeleton.
-        source_fps: The clip's frame rate, for a file that stores none.
-        fps: The result's frame rate.
-        up_axis: Which way is up in the motion. Without it, that is read from the body.
-        solver: The whole-trajectory solver.
     """
     from omni_jax.results.files import check_writable
 
-    began = time.perf_counter()
-    clip = omni_jax.load_motion(motion, fps=source_fps, height=human_height, up_axis=up_axis)
+    began, clip = time.perf_counter(), common.load(motion)
     check_writable(out)
-    if out.exists() and any(
-        each and each.exists() and out.samefile(each) for each in (motion, object, terrain, Path(robot))
-    ):
+    inputs = (motion, meshes.object, meshes.terrain, Path(common.robot))
+    if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
         raise InputError(f"output {out} is one of the inputs, which it would replace")
-    return _finish(omni_jax.retarget(clip, robot=robot, object=object, terrain=terrain, fps=fps), out, began)
+    return _finish(omni_jax.retarget(clip, robot=common.robot, fps=common.fps, **vars(meshes)), out, began)
 
 
 def _result_files(path: Path) -> list[Path]:

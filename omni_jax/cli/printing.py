@@ -44,10 +44,11 @@ def summary(result: Result, out: Path, seconds: float) -> str:
     return "\n".join([*lines, f"Wrote {out}"])
 
 
-def dataset_summary(dataset: Dataset, progress: Progress, seconds: float) -> str:
+def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...], seconds: float) -> str:
     solved, stale = progress.done - progress.reused, sum(entry.status == "stale" for entry in dataset.entries)
     where = f" on {' and '.join(sorted(progress.devices))}" if progress.devices else ""
     lines = [
+        notes and f"Source: {'; '.join(notes)}.",
         f"Solved {solved:,} results, {progress.frames:,} frames in all,{where} in {seconds:.1f} s.",
         progress.reused and f"Kept {progress.reused:,} that an earlier run made from the same inputs and settings.",
         progress.replaced and f"Replaced {progress.replaced:,} that were made from other inputs or settings.",

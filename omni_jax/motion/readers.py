@@ -72,5 +72,5 @@ def load_motion(
         if _unpacked_bytes(path) > _MOST_BYTES:
             raise InputError(f"it is over the limit of {_MOST_BYTES / 1e9:.0f} GB")
         given: dict[str, Any] = {"fps": fps, "height": height, "up_axis": up_axis}
-        held = {"fps": fallback_fps} | READERS[path.suffix.lower()](path)
+        held: dict[str, Any] = {"fps": fallback_fps} | READERS[path.suffix.lower()](path)
         return motion_from_joints(**held | {key: value for key, value in given.items() if value is not None})

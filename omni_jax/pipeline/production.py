@@ -4,7 +4,7 @@ prepare on all cores -> solve like clips together -> solve each clip's variants 
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import chain
 from typing import NamedTuple, TypeVar
@@ -28,7 +28,7 @@ from omni_jax.results.store import Record, digest, encode
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.banded import chunks
-from omni_jax.solvers.banded.hardware import compiled
+from omni_jax.solvers.banded.hardware import compiled, serial_blas
 from omni_jax.solvers.banded.schedule import CAREFUL, WARM, Schedule
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.solvers.solution import Solution
@@ -49,7 +49,7 @@ class Settings:
     """The most problems to solve at once."""
     clips: int
     variants: int
-    """How many clips the run has, and variants for each. They size the chunks, so that a resumed run compiles nothing."""
+    """How many clips the run has, and variants for each. They size the chunks, so a resumed run compiles none."""
 
 
 @dataclass(frozen=True)
@@ -101,7 +101,7 @@ class _Item:
     variant: Variant
     solution: Solution | None
     family: Family | None = None
-    plan: chunks.Chunking = chunks.Chunking()
+    plan: chunks.Chunking = field(default_factory=chunks.Chunking)
     change: Change | None = None
 
     @property
@@ -232,4 +232,5 @@ def produce(tasks: Iterable[Task | Failure], settings: Settings) -> Iterator[Out
     for schedule, grip in _ATTEMPTS:
         groups = bucketed(items, variant_bucket, most_open=1)
         items = stage(partial(_solve_variants, schedule, grip), lambda item: item.clip.task.clip, groups, streams)
-    return stage(_encode, lambda item: item.clip.task.clip, singly(items), cores)
+    with serial_blas():
+        yield from stage(_encode, lambda item: item.clip.task.clip, singly(items), cores)

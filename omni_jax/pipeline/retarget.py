@@ -11,7 +11,7 @@ from omni_jax.results.result import Result
 from omni_jax.robot.robot import Robot, load_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import load_scene
-from omni_jax.solvers.banded.hardware import compiled
+from omni_jax.solvers.banded.hardware import compiled, serial_blas
 from omni_jax.solvers.banded.solve import solve
 
 
@@ -45,4 +45,5 @@ def retarget(
     scene = load_scene(object, terrain, motion.z_up_from_source)
     job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights())
     use_compile_cache()
-    return job.result(compiled(solve)(job.problem))
+    with serial_blas():
+        return job.result(compiled(solve)(job.problem))

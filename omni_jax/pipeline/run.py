@@ -144,7 +144,8 @@ class Run:
         }
         name = MIRRORED if task.mirrored else NOMINAL
         nominal = self.store.find(task.clip, name, digest(self._nominals[name]))
-        return replace(task, requests=missing, stored=nominal and self.store.qpos(nominal)) if missing else None
+        stored = self.store.qpos(nominal) if nominal else None
+        return replace(task, requests=missing, stored=stored) if missing else None
 
     def _share(self, clip: str) -> None:
         for name in self._needs.pop(clip, ()):

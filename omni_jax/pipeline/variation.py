@@ -43,7 +43,7 @@ class Family:
         stands_on = footing(trajectory[:frames], feet[..., 2].min(axis=2), job.phases.planted, fps)
 
         ground = scene.terrain and scene.terrain.transformed(job.scaled.scale * np.eye(3), -job.scaled.origin)
-        terrain = ground and TerrainLayout.of(ground.outline, stands_on[0])
+        terrain = None if ground is None else TerrainLayout.of(ground.outline, stands_on[0])
         object = place = None
         if scene.object is not None:
             path = np.asarray(job.problem.obstacles[-1].world_from_mesh[:frames])
@@ -85,12 +85,12 @@ class Family:
         result, origin = self.job.result(solution), self.job.scaled.origin
         qpos, shift, checks = result.qpos, np.zeros(3), [self._hand_check(solution)]
         if change.terrain is not None:
-            shift = change.terrain.stretch @ origin - change.terrain.world_from_mesh[0, :, 3] - origin
-            result = replace(result, terrain_stretch=change.terrain.stretch)
+            result = replace(result, terrain_stretch=np.asarray(change.terrain.stretch))
+            shift = result.terrain_stretch @ origin - np.asarray(change.terrain.world_from_mesh)[0, :, 3] - origin
         if change.object is not None:
             qpos[:, -7:] = self._object_poses(change.object, qpos[:, -7:])
             qpos[:, -7:-4] += origin + shift
-            result = replace(result, object_stretch=change.object.stretch)
+            result = replace(result, object_stretch=np.asarray(change.object.stretch))
         if self.first_place is not None and change.terrain is not None:
             misses = self.first_place.terrain_miss(variant) * (np.arange(len(qpos)) == 0)
             checks.append(Check("object placement", "m", first_place.TOLERANCE, misses))

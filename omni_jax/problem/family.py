@@ -5,11 +5,11 @@ from dataclasses import replace
 import jax
 import jax.numpy as jnp
 import numpy as np
-from jax import Array
 
 from omni_jax.problem.build import GROUND_MESH, OBJECT_MESH
 from omni_jax.problem.layout import Change
 from omni_jax.problem.problem import Problem
+from omni_jax.pytrees import AnyArray
 from omni_jax.robot.robot import Robot
 from omni_jax.robot.tree import BASE_DOFS, Sites
 from omni_jax.scene.search import Witness
@@ -35,7 +35,7 @@ def anchored(
     on_terrain = any(obstacle.surface.on_ground for obstacle in problem.obstacles)
     share = np.ones(len(nominal)) if on_terrain else np.exp(-np.arange(len(nominal)) / (_ANCHOR_SECONDS * fps))
     links = tuple(foot.link for foot in robot.feet)
-    legs = problem.tree.moves[BASE_DOFS:, links].any(axis=1)
+    legs = problem.tree.moves[BASE_DOFS:, links].max(axis=1)
 
     soles = Sites(links, np.array([Sites.join([*foot]).offsets.mean(axis=0) for foot in robot.feet]))
     poses = robot.linkage.site_poses(soles, nominal[:1])[0]
@@ -48,7 +48,7 @@ def anchored(
     )
 
 
-def _turned(term: Term, turns: Array) -> Term:
+def _turned(term: Term, turns: AnyArray) -> Term:
     x, y, z = jnp.unstack(term.data, axis=-1)
     cos, sin = jnp.cos(turns)[..., None], jnp.sin(turns)[..., None]
     return replace(term, data=jnp.stack([cos * x - sin * y, sin * x + cos * y, z], axis=-1))

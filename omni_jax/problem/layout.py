@@ -60,7 +60,7 @@ def _heading(toward: np.ndarray) -> np.ndarray:
 
 def footing(bases: np.ndarray, soles: np.ndarray, planted: np.ndarray, fps: float) -> np.ndarray:
     """(frames, 3): the place under the base that the robot stands on. `soles` is the height of each foot."""
-    height = _between(planted.any(axis=1), (soles * planted).sum(axis=1) / np.maximum(planted.sum(axis=1), 1))
+    height = _between(planted.max(axis=1), (soles * planted).sum(axis=1) / np.maximum(planted.sum(axis=1), 1))
     return np.column_stack([bases[:, :2], gaussian_filter1d(height, _SMOOTH * fps, mode="nearest")])
 
 

@@ -4,12 +4,13 @@ from jax import Array
 from jaxtyping import Bool, Float
 
 from omni_jax.pytrees import pytree
+from omni_jax.robot.kinematics import Trajectory
 from omni_jax.scene.search import Witness
 
 
 @pytree
 class Solution:
-    trajectory: Float[Array, "frames 7+joints"]
+    trajectory: Trajectory
     """Padding included."""
     misses: dict[str, Float[Array, " frames"]]
     """For each constraint, by how much each frame misses it, in the constraint's unit."""

@@ -8,6 +8,7 @@ from jax import Array
 from jaxtyping import Float
 
 from omni_jax.geometry.poses import as_matrices
+from omni_jax.pytrees import AnyArray
 from omni_jax.robot.tree import Sites
 from omni_jax.terms.smoothness import base_coordinates, base_cost
 from omni_jax.terms.term import Constraint, Cost, Frame, Sparsity, Term
@@ -64,5 +65,5 @@ def first_feet(soles: Sites, poses: Float[np.ndarray, "feet 3 4"], raised: np.nd
     return Term(FIRST_FEET, _from_places, role, sites=soles, params=(poses[..., 3], poses[..., :3]), active=active)
 
 
-def with_shifted_base(term: Term, shift: Float[Array, "frames 3"]) -> Term:
+def with_shifted_base(term: Term, shift: Float[AnyArray, "frames 3"]) -> Term:
     return replace(term, data=(term.data[0] + shift, term.data[1]))

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+import jax.numpy as jnp
 from jax import Array
 from jaxtyping import Float
 
@@ -31,7 +32,7 @@ class _Target(NamedTuple):
 
 
 def _deformation(frame: Frame, data: _Target, params: None) -> Array:
-    return (data.factor @ (frame.positions - data.ideal)).ravel()
+    return jnp.matmul(data.factor, frame.positions - data.ideal).ravel()
 
 
 def _in_world(world_from_scene: AnyArray, points: AnyArray) -> AnyArray:
@@ -57,7 +58,10 @@ def interaction(
 
 
 def with_changed_body(
-    term: Term, stretch: Float[Array, "3 3"], before: Float[AnyArray, "frames 3 4"], after: Float[Array, "frames 3 4"]
+    term: Term,
+    stretch: Float[AnyArray, "3 3"],
+    before: Float[AnyArray, "frames 3 4"],
+    after: Float[AnyArray, "frames 3 4"],
 ) -> Term:
     """The same mesh, with the scene body stretched on the robot's side, and moved from one path to another."""
     target: _Target = term.data

@@ -129,4 +129,4 @@ def solve_chunk(
     dealt = np.arange(plan.size).reshape(plan.lanes, plan.devices).T.ravel()
     lanes = jax.tree.map(lambda *parts: np.stack(parts)[np.minimum(dealt, len(own) - 1)], *own)
     leaves, structure = jax.tree.flatten(run(program, shared, lanes, dealt < len(own), schedule))
-    return [structure.unflatten(leaf[lane] for leaf in leaves) for lane in dealt.argsort()[: len(own)]]
+    return [jax.tree.unflatten(structure, [leaf[lane] for leaf in leaves]) for lane in dealt.argsort()[: len(own)]]

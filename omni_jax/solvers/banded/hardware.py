@@ -1,11 +1,13 @@
 """What differs between a CPU and a GPU."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import cache
 from typing import Any, NamedTuple
 
 import jax
 from jax import Array
+from threadpoolctl import threadpool_limits
 
 from omni_jax.solvers.banded.linear import Bands, solve_by_halving, solve_in_sequence
 
@@ -39,3 +41,8 @@ def this_hardware() -> Hardware:
 def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit` with the compiler's options that suit the solver. JAX accepts options on the outermost `jit` only."""
     return jax.jit(function, compiler_options=_CPU_OPTIONS if this_hardware() is CPU else None)
+
+
+def serial_blas() -> AbstractContextManager:
+    """OpenBLAS gains nothing on the solver's small blocks, and its waiting threads spin on every other core."""
+    return threadpool_limits(limits=1, user_api="blas")

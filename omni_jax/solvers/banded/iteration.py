@@ -143,7 +143,7 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
 
     bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
     # The last iteration only confirms the one before it, and needs no step.
-    step = hardware.linear_solver(bands, -gradient, hardware.most(problem.frames * ~best.converged))
+    step = hardware.linear_solver(bands, -gradient, hardware.most(jnp.where(best.converged, 0, problem.frames)))
     step, damping = limit_step(schedule, state.damping, step, schedule.stalled(state.progress, state.cost, cost))
     for term, row in zip(problem.terms, rows):
         if isinstance(term.role, Constraint):

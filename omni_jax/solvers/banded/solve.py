@@ -69,7 +69,7 @@ def solve_together(
             return jax.tree.map(
                 lambda all, part: all.at[queue[group]].set(part, unique_indices=True, mode="promise_in_bounds"),
                 whole,
-                after._replace(iteration=None),
+                after._replace(iteration=None),  # type: ignore[arg-type]
             )
 
         groups = -(-jnp.sum(~states.best.converged) // width)
