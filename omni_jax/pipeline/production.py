@@ -103,20 +103,14 @@ class _Item:
     family: Family | None = None
     plan: chunks.Chunking = field(default_factory=chunks.Chunking)
     change: Change | None = None
-
-    @property
-    def rank(self) -> tuple[bool, bool, bool]:
-        assert self.solution is not None
-        assert self.family is not None
-        return bool(self.solution.feasible), self.family.holds_on(self.solution), bool(self.solution.converged)
+    merits: tuple[bool, ...] = ()
+    """See `Family.merits`."""
 
     @property
     def pending(self) -> bool:
         """A second attempt is not spent on the variants of a clip that is infeasible itself."""
-        if self.solution is None:
-            return True
         assert self.clip.nominal is not None
-        return self.family is not None and bool(self.clip.nominal.feasible) and not all(self.rank)
+        return self.solution is None or (bool(self.clip.nominal.feasible) and not all(self.merits))
 
 
 def _guarded(function: Callable[[list[T]], Iterable], clip_of: Callable[[T], str]) -> Callable[[list], list]:
@@ -186,8 +180,11 @@ def _solve_variants(schedule: Schedule, grip: float, items: list[_Item]) -> Iter
         return items
     changes = [replace(item.change or family.layout.change(item.variant), grip=grip) for item in items]
     solutions = chunks.solve_chunk(vary, family.problem, changes, schedule, items[0].plan, keep_contacts=False)
-    tried = [replace(item, change=change, solution=new) for item, change, new in zip(items, changes, solutions)]
-    return [new if old.solution is None or new.rank > old.rank else old for old, new in zip(items, tried)]
+    tried = (
+        replace(item, change=change, solution=solution, merits=family.merits(solution))
+        for item, change, solution in zip(items, changes, solutions)
+    )
+    return [new if new.merits > old.merits else old for old, new in zip(items, tried)]
 
 
 def _encode(items: list[_Item]) -> Iterator[Output]:

@@ -13,7 +13,7 @@ from omni_jax.problem.first_place import FirstPlace
 from omni_jax.problem.layout import Change, Layout, ObjectLayout, Placement, TerrainLayout, footing
 from omni_jax.problem.problem import Problem
 from omni_jax.problem.variants import Draw, Variant
-from omni_jax.results.metrics import TOUCH
+from omni_jax.results.metrics import TOUCH, acceleration_rms
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.tree import Sites
 from omni_jax.solvers.solution import Solution
@@ -21,6 +21,14 @@ from omni_jax.solvers.solution import Solution
 _MOST_DRAWS = 100
 _MOST_LOST = 0.1
 """The share of the nominal solution's hand contacts that a variant may lose."""
+_ROUGHER = np.array([1.0, 5.0])
+"""What a variant may add to `_roughness` in any case."""
+
+
+def _roughness(job: Job, solution: Solution) -> np.ndarray:
+    """The RMS acceleration of the base and of the joints."""
+    real = np.asarray(solution.trajectory)[: len(job.motion.positions)]
+    return np.array([acceleration_rms(part, job.motion.fps) or 0 for part in (real[:, :3], real[:, 7:])])
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +41,8 @@ class Family:
     problem: Problem
     held: np.ndarray
     """(frames, hands): where the nominal solution keeps the human's contacts."""
+    roughness: np.ndarray
+    """The nominal solution's."""
 
     @staticmethod
     def of(job: Job, nominal: Solution, anchor_weight: float) -> "Family":
@@ -51,7 +61,8 @@ class Family:
             object = ObjectLayout.of(outline, path, job.phases.on_object, stands_on, fps)
             place = FirstPlace.of(object, terrain, scene.object, ground, feet[0])
         problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
-        return Family(job, Layout(stands_on, terrain, object), place, problem, job.hand_gaps(nominal) < TOUCH)
+        layout, held = Layout(stands_on, terrain, object), job.hand_gaps(nominal) < TOUCH
+        return Family(job, layout, place, problem, held, _roughness(job, nominal))
 
     def variant(self, request: Variant | Draw) -> Variant:
         """A draw is made again while it would start the object on the robot's feet, in the terrain or off a ledge."""
@@ -69,8 +80,11 @@ class Family:
         lets_go = (gaps > TOUCH).sum() > _MOST_LOST * self.held.sum()
         return Check("hand contact", "m", TOUCH, gaps.max(axis=1) * lets_go)
 
-    def holds_on(self, solution: Solution) -> bool:
-        return not len(self._hand_check(solution).failing_frames)
+    def merits(self, solution: Solution) -> tuple[bool, ...]:
+        """What a variant should be, the most important first."""
+        smooth = _roughness(self.job, solution) <= np.maximum(2 * self.roughness, self.roughness + _ROUGHER)
+        holds_on = not len(self._hand_check(solution).failing_frames)
+        return bool(solution.feasible), holds_on, bool(smooth.all()), bool(solution.converged)
 
     def _object_poses(self, placed: Placement, nominal: np.ndarray) -> np.ndarray:
         """Of the mesh's own frame, in the problem's world."""
