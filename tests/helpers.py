@@ -3,6 +3,7 @@ import trimesh
 
 from omni_jax import Weights, load_robot
 from omni_jax.pipeline.job import prepare
+from omni_jax.robot.tree import Sites
 from omni_jax.scene.meshes import clean_mesh
 from omni_jax.scene.scene import Scene
 
@@ -32,3 +33,20 @@ def keypoints(result):
 
 def mean_distance(a, b):
     return np.linalg.norm(a - b, axis=-1).mean()
+
+
+def soles(result):
+    """(frames, 8, 3): the corners of both soles."""
+    return result.robot.linkage.locate(Sites.join([end for foot in result.robot.feet for end in foot]), result.qpos)
+
+
+def write_walks(folder, clip, count):
+    """Clips of different lengths, with no scene."""
+    folder.mkdir()
+    for number in range(count):
+        np.savez(folder / f"walk_{number}", joints=clip.joints[: 40 + number], fps=30)
+    return folder
+
+
+def results_in(dataset):
+    return sorted(dataset.glob("clips/**/*.npz"))

@@ -5,7 +5,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from helpers import keypoints, mean_distance
+from helpers import keypoints, mean_distance, soles
 from scipy.spatial.transform import Rotation
 
 import omni_jax
@@ -33,7 +33,9 @@ def _judge(referee, data, name, file, gate, robot=None):
     return figures
 
 
-@pytest.mark.parametrize("name", ["box_carry", "box_carry_t1", "robot_only", "climb_0", "climb_1"])
+@pytest.mark.parametrize(
+    "name", ["box_carry", "box_carry_shifted", "box_carry_t1", "robot_only", "climb_0", "climb_0_taller", "climb_1"]
+)
 def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_path, capsys, name):
     script("benchmarks/recorded.py").main(data / f"cases/{name}.npz", tmp_path / "a.npz")
     assert json.loads(capsys.readouterr().out.splitlines()[-1])["warm_seconds"] > 0
@@ -71,3 +73,15 @@ def test_turning_moving_or_cutting_a_clip_gives_the_same_motion(data, name, yaw,
     moved_back = (keypoints(result) - result.scale * shift) @ turn.as_matrix()
     assert result.feasible
     assert mean_distance(moved_back[30:], keypoints(nominal)[cut + 30 :]) < 5e-3
+
+
+@pytest.mark.parametrize("name", ["box_carry", "climb_0"])
+def test_variants_are_feasible_and_the_hardest_pass_the_variant_gate(referee, data, tmp_path, name):
+    motion, meshes = CLIPS[name]
+    meshes = {key: data / "scenes" / file for key, file in meshes.items()}
+    dataset = omni_jax.augment(data / "motions" / motion, tmp_path, 16, **meshes)
+    assert [entry.status for entry in dataset.entries] == ["feasible"] * 17
+    nominal, *variants = dataset.results()
+    assert max(np.abs(soles(each)[0] - soles(nominal)[0]).max() for each in variants) < 1e-3
+    for entry in sorted(dataset.entries, key=lambda entry: entry.metrics["cost"])[-2:]:
+        _judge(referee, data, name, dataset.path(entry), "variant", data / "robots/hulls/g1_rev_1_0.xml")

@@ -1,4 +1,6 @@
+import os
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -18,7 +20,7 @@ def test_a_result_opens_whole_without_pickle_from_another_folder(walked, tmp_pat
     with np.load(moved, allow_pickle=False) as file:
         arrays = dict(file)
     assert arrays["qpos"].shape == (75, 36)
-    assert (arrays["format_version"], arrays["fps"], arrays["joint_names"][0]) == (1, 30, "left_hip_pitch_joint")
+    assert (arrays["format_version"], arrays["fps"], arrays["joint_names"][0]) == (2, 30, "left_hip_pitch_joint")
     np.testing.assert_array_equal(arrays["mesh_scale"], walked.scale * np.eye(3))
     loaded = load_result(moved)
     np.testing.assert_array_equal(loaded.qpos, result.qpos)
@@ -27,15 +29,24 @@ def test_a_result_opens_whole_without_pickle_from_another_folder(walked, tmp_pat
 
 
 def test_a_failed_write_leaves_the_old_file_and_no_other(walked, tmp_path, monkeypatch):
-    def disk_full(file, **_):
-        file.write(b"half")
+    def disk_full(_):
         raise OSError(28, "No space left on device")
 
     (tmp_path / "a.npz").write_bytes(b"old")
-    monkeypatch.setattr(np, "savez_compressed", disk_full)
+    monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(InputError, match="No space left"):
         walked.save(tmp_path / "a.npz")
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("a.npz", b"old")]
+
+
+def test_a_version_1_result_opens_whole(tmp_path):
+    old = Path(__file__).parent / "data/format_1.npz"
+    result = load_result(old)
+    assert (result.feasible, evaluate(result).failures, evaluate(result).hand_contact_kept) == (True, [], 1)
+    result.save(tmp_path / "a.npz")
+    with np.load(old) as before, np.load(tmp_path / "a.npz") as after:
+        for key in set(before) - {"format_version", "robot_mjcf"}:
+            np.testing.assert_array_equal(after[key], before[key], err_msg=key)
 
 
 def test_a_newer_format_is_refused(tmp_path):

@@ -108,7 +108,7 @@ class ObjectLayout:
         moved = np.logical_or.accumulate(np.linalg.norm(corners - corners[0], axis=1).max(axis=1) > _MOVED)
         speed = np.linalg.norm(gaussian_filter1d(corners, 0.1 * fps, axis=0, order=1, mode="nearest"), axis=1) * fps
         left_alone = (speed.max(axis=1) < _STILL) & ~held.any(axis=1)
-        resting = ~moved | binary_opening(left_alone, np.ones(int(0.2 * fps) + 1), border_value=1)
+        resting = ~moved | binary_opening(left_alone, np.ones(int(0.2 * fps) + 1))
 
         lowest = bottom.argmin() if held[0].any() else 0
         forward = _heading(path[0, :, 3] - footing[0])

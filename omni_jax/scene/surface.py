@@ -36,17 +36,19 @@ class Surface:
     on_ground: Bool[AnyArray, ""] | bool
     """Terrain, as against an object."""
     stretch: tuple[Pose, Pose] | None = None
-    """A linear map on the mesh, and its inverse. The tables stay as they are, so all sizes of a mesh share them."""
+    """A linear map on the mesh, and its inverse transposed. The tables stay, so all sizes of a mesh share them."""
 
     def stretched(self, matrix: Float[AnyArray, "3 3"]) -> "Surface":
-        forth, back = (Pose.of(jnp.pad(each, ((0, 0), (0, 1)))) for each in (matrix, jnp.linalg.inv(matrix)))
-        return replace(self, stretch=stage((forth, back)), centre=matrix @ self.centre)
+        zero = Vec3.of(jnp.zeros(3))
+        x, y, z = (Vec3.of(matrix[:, i]) for i in range(3))
+        a, b, c = (each * (1 / x.dot(y.cross(z))) for each in (y.cross(z), z.cross(x), x.cross(y)))
+        return replace(self, stretch=stage((Pose(x, y, z, zero), Pose(a, b, c, zero))), centre=matrix @ self.centre)
 
     def from_table(self, points: Vec3) -> Vec3:
         return points if self.stretch is None else self.stretch[0].rotate(points)
 
     def to_table(self, points: Vec3) -> Vec3:
-        return points if self.stretch is None else self.stretch[1].rotate(points)
+        return points if self.stretch is None else self.stretch[1].unrotate(points)
 
 
 class Hit(NamedTuple):

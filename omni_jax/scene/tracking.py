@@ -46,7 +46,7 @@ class Obstacle:
         if self.known is None or new.surface.stretch is None:
             return new
         before, after = self.pose(), new.pose()
-        normal = after.rotate(new.surface.stretch[1].unrotate(before.unrotate(self.known.normal)))
+        normal = after.rotate(new.surface.stretch[1].rotate(before.unrotate(self.known.normal)))
         offset = (self.known.offset - self.known.normal.dot(before.origin) + normal.dot(after.origin)) / normal.norm()
         return replace(new, known=self.known._replace(normal=normal.unit(), offset=offset))
 

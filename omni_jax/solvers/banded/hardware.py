@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import jax
 from jax import Array
+from jax.custom_batching import sequential_vmap
 from threadpoolctl import threadpool_limits
 
 from omni_jax.solvers.banded.linear import Bands, solve_by_halving, solve_in_sequence
@@ -24,7 +25,9 @@ class Hardware(NamedTuple):
         return count if self.lanes is None else jax.lax.pmax(count, self.lanes)
 
 
-CPU, GPU = Hardware(solve_in_sequence, 256), Hardware(solve_by_halving, 2048)
+# jaxlib's batched LAPACK calls wait on its thread pool, and hang if every thread of the pool is in one.
+CPU = Hardware(sequential_vmap(solve_in_sequence), 256)
+GPU = Hardware(solve_by_halving, 2048)
 
 _CPU_OPTIONS = {
     # In jax 0.10 this pass drops `optimization_barrier` before fusion, which makes the solve three times slower.
