@@ -13,7 +13,7 @@ from omni_jax.cli.main import main
 
 _HEAD = """
 import sys, ray
-context = ray.init(num_cpus=2, num_gpus=2, include_dashboard=False, object_store_memory=200e6, _node_ip_address="127.0.0.1")
+context = ray.init(num_cpus=2, num_gpus=2, include_dashboard=False, object_store_memory=200e6)
 print(context.address_info["gcs_address"], flush=True)
 sys.stdin.read()
 ray.shutdown()
@@ -21,17 +21,21 @@ ray.shutdown()
 
 
 @pytest.fixture
-def head(monkeypatch):
+def head(monkeypatch, tmp_path):
     """Ray only counts GPUs, so it can be told of two that are not there. The workers then solve on the CPU."""
     monkeypatch.setenv("RAY_USAGE_STATS_ENABLED", "0")
     monkeypatch.setenv("JAX_PLATFORMS", "cpu")
+    monkeypatch.setenv("RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER", "0")  # keeps Ray on the loopback address, on Linux too
+    monkeypatch.setenv("HOME", str(tmp_path))  # Ray writes a token there
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
     with subprocess.Popen([sys.executable, "-c", _HEAD], text=True, **pipes) as process:
         yield psutil.Process(process.pid), process.stdout.readline().strip()
 
 
 def _workers(head):
-    return [child for child in head.children(recursive=True) if "_Producer" in " ".join(child.cmdline()[:1])]
+    """Each one's process, and whether it is at work."""
+    titles = {child: " ".join(child.as_dict(["cmdline"])["cmdline"] or []) for child in head.children(recursive=True)}
+    return {child: ".produce" in title for child, title in titles.items() if title.startswith("ray::_Producer")}
 
 
 def test_a_batch_on_two_workers_survives_the_death_of_one(head, clip, walked, tmp_path):
@@ -42,12 +46,13 @@ def test_a_batch_on_two_workers_survives_the_death_of_one(head, clip, walked, tm
         while len(results_in(out)) < 8 and run.poll() is None:
             time.sleep(0.02)
         workers = _workers(head)
-        next(each for each in workers if "produce" in each.cmdline()[0]).kill()
+        max(workers, key=workers.get).kill()
         written = len(results_in(out))
         summary = run.communicate(timeout=240)[0]
     assert (len(workers), run.returncode) == (2, 2)
     assert written < 40
     assert "Solved 48 results" in summary
+    assert "died and were replaced: 1." in summary
     dataset = omni_jax.load_dataset(out)
     assert [entry.status for entry in dataset.entries] == ["failed"] + ["feasible"] * 48
     local = omni_jax.retarget(folder / f"{dataset.entries[-1].clip}.npz")

@@ -56,6 +56,7 @@ def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...]
         f"{progress.statuses['feasible']:,} of {progress.done:,} are feasible.",
         progress.statuses["infeasible"] and "The others have UNMET constraints, and are marked as infeasible.",
         progress.failures and f"Clips that FAILED: {len(progress.failures):,}. The index says why.",
+        progress.lost_workers and f"Workers that died and were replaced: {progress.lost_workers}.",
         f"Wrote {dataset.folder / 'index.csv'}",
     ]
     return "\n".join(line for line in lines if isinstance(line, str))

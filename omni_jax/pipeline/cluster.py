@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -50,10 +50,11 @@ class _Producer:
         self._settings = settings
 
     def produce(self, tasks: list[Task]) -> Iterator[Output | Failure]:
-        yield from produce(tasks, self._settings)
+        for output in produce(tasks, self._settings):  # noqa: UP028 - Ray sends into this generator
+            yield output
 
 
-@dataclass
+@dataclass(eq=False)
 class _Worker:
     actor: Any
     stream: Any
@@ -70,44 +71,53 @@ def _resources(ray: Any, workers: int | None) -> tuple[int, dict[str, Any]]:
     return workers or max(machines, 1), {"num_cpus": 1, "scheduling_strategy": "SPREAD"}
 
 
+class _Dealer:
+    """Deals the tasks out in shares, and again what a lost worker had not sent."""
+
+    def __init__(self, tasks: Iterator[Task | Failure], run: Run, size: int) -> None:
+        self._tasks, self._run, self._size = tasks, run, size
+        self._again: deque[Task] = deque()
+        self._losses: Counter[tuple[str, bool]] = Counter()
+
+    def next_share(self) -> list[Task]:
+        """A task that was lost goes alone, so that one that kills its worker takes no others with it again."""
+        if self._again:
+            return [self._again.popleft()]
+        share = []
+        for task in self._tasks:
+            if isinstance(task, Failure):
+                self._run.take(task)
+                continue
+            share.append(task)
+            if len(share) == self._size:
+                break
+        return share
+
+    def take_back(self, share: list[Task], reason: str) -> None:
+        self._run.progress.lost_workers += 1
+        for task in filter(None, map(self._run.remainder, share)):
+            self._losses[task.clip, task.mirrored] += 1
+            if self._losses[task.clip, task.mirrored] < _MOST_LOSSES:
+                self._again.append(task)
+            else:
+                self._run.take(Failure(task.clip, f"{_MOST_LOSSES} workers died on it, the last with: {reason}"))
+
+
 def distribute(tasks: Iterator[Task | Failure], run: Run, workers: int | None) -> None:
-    """Deal the tasks out in shares. When a worker dies, another is started, and what it had not sent is dealt again."""
+    """Keep a team of workers busy until the tasks are done. When one dies, another is started."""
     import ray
 
-    count, resources = _resources(ray, workers)
-    settings = run.settings
+    (count, resources), settings = _resources(ray, workers), run.settings
     size = max(1, min(CLIPS_AT_ONCE, settings.clips // (4 * count), _RESULTS_AT_ONCE // (1 + settings.variants)))
-    producer = ray.remote(_Producer).options(**resources)
-    again: deque[Task] = deque()
-    losses: dict[tuple[str, bool], int] = {}
-    waiting_since, failed_starts = time.monotonic(), 0
+    producer, dealer = ray.remote(_Producer).options(**resources), _Dealer(tasks, run, size)
 
     def start() -> _Worker:
         actor: Any = producer.remote(replace(settings, clips=size))
         return _Worker(actor, actor.produce.remote([]))
 
-    def next_share() -> list[Task]:
-        """A task that was lost goes alone, so that one that kills its worker takes no others with it again."""
-        share = [again.popleft()] if again else []
-        while not (share and (share[0].clip, share[0].mirrored) in losses) and len(share) < size:
-            if (task := next(tasks, None)) is None:
-                break
-            if isinstance(task, Failure):
-                run.take(task)
-            else:
-                share.append(task)
-        return share
-
-    def lose(share: list[Task], error: Exception) -> None:
-        for task in filter(None, map(run.remainder, share)):
-            key = (task.clip, task.mirrored)
-            losses[key] = losses.get(key, 0) + 1
-            if losses[key] < _MOST_LOSSES:
-                again.append(task)
-            else:
-                run.take(Failure.of(task.clip, error))
-
-    team, upcoming = [start() for _ in range(count)], next_share()
+    upcoming = dealer.next_share()
+    team = [start() for _ in range(count if upcoming else 0)]
+    last_busy, failed_starts = time.monotonic(), 0
     try:
         while upcoming or any(worker.share for worker in team):
             ready, _ = ray.wait([worker.stream for worker in team if worker.stream is not None], timeout=1)
@@ -117,21 +127,20 @@ def distribute(tasks: Iterator[Task | Failure], run: Run, workers: int | None) -
                 except StopIteration:
                     worker.stream, worker.share, failed_starts = None, [], 0
                 except ray.exceptions.RayError as error:
-                    failed_starts += not worker.share
+                    reason, failed_starts = str(error).strip().splitlines()[-1], failed_starts + (not worker.share)
                     if failed_starts > _MOST_LOSSES * count:
-                        reason = str(error).strip().splitlines()[-1]
-                        raise InputError(f"Ray workers cannot start; is omni_jax installed on them? {reason}") from None
+                        raise InputError(f"Ray workers cannot start; is omni_jax installed there? {reason}") from None
                     ray.kill(worker.actor)
-                    lose(worker.share, error)
+                    dealer.take_back(worker.share, reason)
                     team[team.index(worker)] = start()
-            upcoming = upcoming or next_share()
+            upcoming = upcoming or dealer.next_share()
             for worker in team:
                 if worker.stream is None and upcoming:
                     worker.stream, worker.share = worker.actor.produce.remote(upcoming), upcoming
-                    upcoming = next_share()
+                    upcoming = dealer.next_share()
             if any(worker.share for worker in team):
-                waiting_since = time.monotonic()
-            elif time.monotonic() - waiting_since > _START_SECONDS:
+                last_busy = time.monotonic()
+            elif time.monotonic() - last_busy > _START_SECONDS:
                 raise InputError(f"no Ray worker could be placed in {_START_SECONDS} s: the cluster is busy")
     finally:
         for worker in team:

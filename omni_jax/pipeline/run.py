@@ -45,6 +45,8 @@ class Progress:
     """The kinds of device that solved them."""
     failures: dict[str, str] = field(default_factory=dict)
     """Why, by the clip's name."""
+    lost_workers: int = 0
+    """On a cluster. Their work was done again."""
 
     @property
     def done(self) -> int:
