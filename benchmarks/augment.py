@@ -140,6 +140,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
 
     figures: dict[str, object] = {name: round(value, 2) for name, value in spent.items()}
     figures["variant over cold solve"] = round(spent["solve it"] / spent["cold solve"], 2)
+    figures["solve frames_per_second"] = round(1e3 * len(clip.positions) / spent["solve it"])
     figures["unsettled share"] = np.mean([not all(family.merits(solution)) for solution in solutions])
     on_gpu = jax.default_backend() != "cpu"
     return figures | vars(plan) | (_busiest_kernels(partial(solve_chunk, changes[: plan.size])) if on_gpu else {})

@@ -16,6 +16,8 @@ from omni_jax import InputError, Ranges, Variant
 from omni_jax.geometry.poses import MIRROR, as_matrices
 from omni_jax.motion import synthetic
 from omni_jax.pipeline import production
+from omni_jax.solvers.banded import chunks
+from omni_jax.solvers.banded.hardware import GPU
 from omni_jax.solvers.banded.schedule import CAREFUL, WARM
 
 LIFT = slice(72, 156)
@@ -113,6 +115,15 @@ def test_neither_the_chunk_size_nor_the_count_changes_a_variant(drawn, lift, tmp
     together = omni_jax.augment(out=tmp_path, variants=5, seed=3, chunk=4, **lift)
     assert [entry.variant for entry in together.entries] == [entry.variant for entry in drawn.entries[:6]]
     for alone, batched in zip(drawn.results(), together.results()):
+        assert mean_distance(keypoints(alone), keypoints(batched)) < 2e-3
+
+
+def test_the_gpu_algorithm_gives_the_same_variants(drawn, lift, tmp_path, monkeypatch):
+    monkeypatch.setattr(chunks, "this_hardware", lambda: GPU)
+    monkeypatch.setattr(chunks, "streams", lambda: 1)
+    monkeypatch.setattr(chunks, "_FRAMES_AT_ONCE", 300)  # two lanes at a time, of eight
+    together = omni_jax.augment(out=tmp_path, variants=6, seed=3, chunk=8, **lift)
+    for alone, batched in zip(drawn.results(), together.results(), strict=True):
         assert mean_distance(keypoints(alone), keypoints(batched)) < 2e-3
 
 

@@ -7,12 +7,14 @@ import pytest
 from helpers import job_for, keypoints, mean_distance, random_poses
 
 from omni_jax.robot.kinematics import advance
+from omni_jax.robot.tree import Sites
 from omni_jax.scene.contacts import ground_contacts, pack_poses
 from omni_jax.solvers.banded.hardware import GPU, compiled
 from omni_jax.solvers.banded.linear import solve_by_halving, solve_in_sequence
 from omni_jax.solvers.banded.linearize import linearize, linearize_contacts, pose, predict
 from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.solve import solve
+from omni_jax.terms.anchor import first_feet
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.term import Constraint, Proximity, Term
 
@@ -42,6 +44,7 @@ def test_every_terms_derivative_and_their_normal_equations_match_finite_differen
         replace(t, data=jax.tree.map(lambda a: a[:frames], t.data)) if isinstance(t, Term) else t for t in problem.terms
     ]
     terms.append(hand_orientation(g1.hands, random.normal(size=(frames, 2, 2, 3)), 1.0))
+    terms.append(first_feet(Sites((6, 12), np.zeros((2, 3))), random.normal(size=(2, 3, 4)), np.zeros(2, bool)))
     trajectory = random_poses(g1, random, frames)
 
     def rows_after(step):
@@ -61,7 +64,7 @@ def test_every_terms_derivative_and_their_normal_equations_match_finite_differen
         differences = [(a.values - b.values) / 2e-7 for a, b in zip(ahead, behind)]
         loads = []
         for term, row in zip(terms, rows):
-            whole_window = jnp.arange(frames)[:, None] >= term.span - 1 if isinstance(term, Term) else 1
+            whole_window = jnp.arange(len(row.values))[:, None] >= term.span - 1 if isinstance(term, Term) else 1
             loads.append(Load(jnp.sin(row.values) * whole_window, (2 + jnp.cos(row.values)) * whole_window))
         return changes, differences, loads, assemble(zip(rows, loads), posed, 0 * step)
 

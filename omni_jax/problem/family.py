@@ -39,7 +39,7 @@ def anchored(
 
     soles = Sites(links, np.array([Sites.join([*foot]).offsets.mean(axis=0) for foot in robot.feet]))
     poses = robot.linkage.site_poses(soles, nominal[:1])[0]
-    feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED), len(nominal))
+    feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED))
     return replace(
         problem,
         obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),

@@ -52,6 +52,8 @@ def padded(problem: Problem) -> Problem:
     """Make the problem longer, so that clips of similar length share a compiled program."""
 
     def longer_term(term: AnyTerm) -> AnyTerm:
+        if isinstance(term, Term) and term.leading is not None:
+            return term
         term = replace(term, active=longer(term.active))
         return replace(term, data=longer(term.data)) if isinstance(term, Term) else term
 

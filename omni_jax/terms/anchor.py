@@ -13,7 +13,7 @@ from omni_jax.robot.tree import Sites
 from omni_jax.terms.smoothness import base_coordinates, base_cost
 from omni_jax.terms.term import Constraint, Cost, Frame, Sparsity, Term
 
-BASE_ANCHOR, FIRST_FEET = "base anchor", "feet start"
+BASE_ANCHOR = "base anchor"
 _LEVER = 0.1
 """Metres that a turn of a foot by one radian counts as."""
 
@@ -57,12 +57,12 @@ def _from_places(frame: Frame, data: None, places: tuple[Array, Array]) -> Array
     return jnp.concatenate([frame.positions - positions, _LEVER * turns], axis=1).ravel()
 
 
-def first_feet(soles: Sites, poses: Float[np.ndarray, "feet 3 4"], raised: np.ndarray, frames: int) -> Term:
+def first_feet(soles: Sites, poses: Float[np.ndarray, "feet 3 4"], raised: np.ndarray) -> Term:
     """The feet start at `poses`. One that is `raised` on terrain keeps its place and heading, and follows the slope."""
-    active = np.zeros((frames, 6 * len(poses)))
-    active[0] = np.where(raised[:, None], [1, 1, 0, 0, 0, 1], 1).ravel()
+    active = np.where(raised[:, None], [1.0, 1, 0, 0, 0, 1], 1).reshape(1, -1)
     role = Constraint(tolerance=5e-4, stiffness=1e7, strength=1e4, unit="m")
-    return Term(FIRST_FEET, _from_places, role, sites=soles, params=(poses[..., 3], poses[..., :3]), active=active)
+    places = (poses[..., 3], poses[..., :3])
+    return Term("feet start", _from_places, role, sites=soles, params=places, active=active, leading=1)
 
 
 def with_shifted_base(term: Term, shift: Float[AnyArray, "frames 3"]) -> Term:

@@ -37,7 +37,8 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
 
 def _support_rank(contacts: Contacts) -> Array:
     underneath = contacts.point.z < contacts.point.z.min(axis=0) + _UNDERSIDE
-    return contacts.distance + _WALL * (1 - contacts.normal.z * underneath)
+    level = contacts.normal.z * contacts.normal.z**6  # an edge's slanted normal counts for little
+    return contacts.distance + _WALL * (1 - level * underneath)
 
 
 def _lowest(proximity: Proximity, choice: tuple[tuple[int, ...], tuple[int, ...]]) -> tuple[tuple[int, ...], Contacts]:

@@ -82,6 +82,8 @@ class Term:
     active: Float[AnyArray, "frames #values"] | None = None
     """From 0 to 1: scales a cost's weight, and switches a constraint on where it is above 0."""
     sparsity: Sparsity = static(default=Sparsity.DENSE)
+    leading: int | None = static(default=None)
+    """It applies to only so many first frames, and costs nothing in the rest. `data` and `active` are as short."""
 
 
 class Proximity(NamedTuple):

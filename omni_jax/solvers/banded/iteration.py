@@ -121,6 +121,35 @@ def _keep_best(
     return select(better, (now, excess), (state.best, state.best_excess))
 
 
+def _step(
+    problem: Problem,
+    schedule: Schedule,
+    hardware: Hardware,
+    posed: Posed,
+    rows: list[Rows | ContactRows],
+    loads: list[Load],
+    cost: Array,
+    state: State,
+) -> State:
+    bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
+    # The last iteration only confirms the one before it, and needs no step.
+    step = hardware.linear_solver(bands, -gradient, hardware.most(jnp.where(state.best.converged, 0, problem.frames)))
+    step, damping = limit_step(schedule, state.damping, step, schedule.stalled(state.progress, state.cost, cost))
+    stage = schedule.at(state.progress)
+    duals = {
+        term.name: lagrangian.next_duals(
+            term.role, row.values, predict(row, posed, step), state.duals[term.name], stage
+        )
+        for term, row in zip(problem.terms, rows)
+        if isinstance(term.role, Constraint)
+    }
+    progress = state.progress + (state.iteration >= schedule.warm_up) * schedule.pace(_step_rms(problem, step))
+    trajectory = advance(state.trajectory, step)
+    return State(
+        state.iteration + 1, progress, trajectory, duals, state.scene, damping, cost, state.best, state.best_excess
+    )
+
+
 def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: State) -> State:
     stage, since = schedule.at(state.progress), state.iteration - schedule.warm_up
     posed = pose(problem.tree, state.trajectory)
@@ -134,24 +163,15 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
         begun = active * (state.iteration >= _first_iteration(term, schedule))
         if isinstance(term.role, Constraint):
             duals[term.name] = _duals(term, row.values, schedule, stage, state)
-            misses[term.name] = lagrangian.misses(term, row.values, active)
+            misses[term.name] = lagrangian.misses(term, row.values, active, len(state.trajectory))
             loads.append(lagrangian.constraint_load(term.role, row.values, begun, duals[term.name], stage))
         else:
             loads.append(lagrangian.cost_load(term.role, row.values, begun))
             cost += jnp.vdot(loads[-1].force, row.values) / problem.frames
     best, excess = _keep_best(problem, schedule, state, cost, misses, _gaps(problem, rows))
 
-    bands, gradient = assemble(zip(rows, loads), posed, state.damping.values)
-    # The last iteration only confirms the one before it, and needs no step.
-    step = hardware.linear_solver(bands, -gradient, hardware.most(jnp.where(best.converged, 0, problem.frames)))
-    step, damping = limit_step(schedule, state.damping, step, schedule.stalled(state.progress, state.cost, cost))
-    for term, row in zip(problem.terms, rows):
-        if isinstance(term.role, Constraint):
-            predicted = predict(row, posed, step)
-            duals[term.name] = lagrangian.next_duals(term.role, row.values, predicted, duals[term.name], stage)
-    progress = state.progress + (since >= 0) * schedule.pace(_step_rms(problem, step))
-    trajectory = advance(state.trajectory, step)
-    return State(state.iteration + 1, progress, trajectory, duals, scene, damping, cost, best, excess)
+    state = state._replace(duals=duals, scene=scene, best=best, best_excess=excess)
+    return _step(problem, schedule, hardware, posed, rows, loads, cost, state)
 
 
 def first_state(problem: Problem, schedule: Schedule) -> State:

@@ -30,7 +30,7 @@ Duals = Array | list[Side]
 
 def activity(term: AnyTerm, real: Array) -> Array:
     """From 0 to 1, shaped to broadcast against the term's values."""
-    first = 0 if isinstance(term, ContactTerm) else term.span - 1
+    first, real = (0, real) if isinstance(term, ContactTerm) else (term.span - 1, real[: term.leading])
     active = (real & (jnp.arange(len(real)) >= first))[:, None] * (1.0 if term.active is None else term.active)
     return active.T if isinstance(term, ContactTerm) else active
 
@@ -90,7 +90,7 @@ def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, 
     return [next_side(side, a, b) for side, (_, a), (_, b) in zip(duals, _gaps(role, values), _gaps(role, predicted))]
 
 
-def misses(term: AnyTerm, values: Array, active: Array) -> Array:
+def misses(term: AnyTerm, values: Array, active: Array, frames: int) -> Array:
     """The worst miss of a constraint in each frame."""
     assert isinstance(term.role, Constraint)
     gaps = _gaps(term.role, values)
@@ -101,4 +101,4 @@ def misses(term: AnyTerm, values: Array, active: Array) -> Array:
         total = jnp.cumsum(beyond, axis=0)
         last_idle = jax.lax.cummax(jnp.where(active > 0, 0, jnp.arange(len(total))[:, None]), axis=0)
         beyond = total - jnp.take_along_axis(total, last_idle, axis=0)
-    return jnp.abs(beyond).max(axis=1)
+    return jnp.pad(jnp.abs(beyond).max(axis=1), (0, frames - len(beyond)))

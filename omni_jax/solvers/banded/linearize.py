@@ -90,7 +90,8 @@ def linearize(term: Term, posed: Posed) -> Rows:
         jacobians = [jax.vmap(partial(derivative, k), -1, -1)(tangent) for k, tangent in enumerate(tangents)]
         return values(0, window[0]), jacobians
 
-    seen = _frames(term, posed)
+    poses, moves = jax.tree.map(lambda part: part[..., : term.leading], (posed.poses, posed.twists))
+    seen = _frames(term, Posed(posed.tree, posed.joints[: term.leading], poses, moves))
     window, tangents = zip(*(jax.tree.map(partial(earlier, frames=k), seen) for k in range(term.span)))
     values, jacobians = jax.vmap(at_one_frame)(list(window), list(tangents), term.data)
     if term.sparsity is Sparsity.PER_JOINT:
@@ -105,6 +106,7 @@ def linearize_contacts(term: ContactTerm, proximity: Proximity, posed: Posed) ->
 
 
 def _columns(rows: Rows, step: Array) -> Array:
+    step = step[: len(rows.values)]
     return step[:, BASE_DOFS:] if rows.sparsity is Sparsity.PER_JOINT else step[:, : rows.jacobians[0].shape[-1]]
 
 

@@ -82,25 +82,29 @@ def assemble(
 ) -> tuple[list[Array], Float[Array, "frames dofs"]]:
     """Returns the bands, as `linear.py` takes them, and the gradient."""
     frames, dofs = damping.shape
-    groups: dict[Sparsity | None, list] = defaultdict(list)
+    contacts: list[tuple[ContactRows, Load]] = []
+    groups: dict[tuple[Sparsity, int], list[tuple[Rows, Load]]] = defaultdict(list)
     for rows, load in terms:
-        groups[rows.sparsity if isinstance(rows, Rows) else None].append((rows, stage(load)))
-    spans = {kind: max(len(rows.jacobians) for rows, _ in group) for kind, group in groups.items() if kind}
+        if isinstance(rows, Rows):
+            groups[rows.sparsity, len(rows.values)].append((rows, stage(load)))
+        else:
+            contacts.append((rows, stage(load)))
+    spans = {kind: max(len(rows.jacobians) for rows, _ in group) for kind, group in groups.items()}
     width = max(2, *spans.values())
 
     bands = [jnp.zeros((frames, dofs, dofs), damping.dtype)] * width
     diagonals, gradient = [damping] + [jnp.zeros_like(damping)] * (width - 1), jnp.zeros_like(damping)
-    if None in groups:
-        bands[0], gradient = _fold(groups[None], posed)
-    for kind, span in spans.items():
-        per_joint = kind is Sparsity.PER_JOINT
-        blocks, pull = stage((_diagonals if per_joint else _products)(groups[kind], span))
-        columns = (BASE_DOFS, 0) if per_joint else (0, dofs - pull.shape[1])
-        gradient += jnp.pad(pull, ((0, 0), columns))
+    if contacts:
+        bands[0], gradient = _fold(contacts, posed)
+    for (sparsity, length), span in spans.items():
+        per_joint = sparsity is Sparsity.PER_JOINT
+        blocks, pull = stage((_diagonals if per_joint else _products)(groups[sparsity, length], span))
+        later, columns = (0, frames - length), (BASE_DOFS, 0) if per_joint else (0, dofs - pull.shape[1])
+        gradient += jnp.pad(pull, (later, columns))
         for band, block in enumerate(blocks):
             if per_joint:
-                diagonals[band] += jnp.pad(block, ((0, 0), columns))
+                diagonals[band] += jnp.pad(block, (later, columns))
             else:
-                bands[band] += jnp.pad(block, ((0, 0), columns, columns))
+                bands[band] += jnp.pad(block, (later, columns, columns))
     identity = np.eye(dofs, dtype=np.float32)
     return stage(([band + identity * diagonal[:, None] for band, diagonal in zip(bands, stage(diagonals))], gradient))

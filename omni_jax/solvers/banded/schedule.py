@@ -86,15 +86,14 @@ WARM = Schedule(
     firmness_growth=3.0,
     equality_lead=30.0,
     calm_step=0.025,
-    first_barrier=6e-4,
-    last_barrier=2e-4,
-    first_leeway=0.012,
-    leeway_decay=0.55,
+    last_barrier=3e-4,
+    first_leeway=0.05,
+    leeway_decay=0.4,
     first_damping=0.6,
     least_damping=0.25,
     longest_step=0.4,
     stall=0.02,
-    patience=3.0,
+    patience=2.0,
 )
 """For a problem that starts from a similar one's solution and contacts."""
 
@@ -109,7 +108,7 @@ CAREFUL = replace(
     first_barrier=4e-3,
     barrier_decay=0.8,
     last_barrier=5e-5,
-    leeway_decay=0.75,
+    leeway_decay=0.65,
     longest_step=0.2,
     stall=2e-3,
     patience=18.0,
