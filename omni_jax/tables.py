@@ -10,6 +10,8 @@ from typing import TypeVar
 from omni_jax.errors import InputError, reading
 
 _MOST_BYTES = 100e6
+_IGNORED = ("notes", "remarks", "comment")
+"""Columns for the user's own words. Any other unknown column may be a misspelling."""
 
 T = TypeVar("T")
 
@@ -26,13 +28,13 @@ def read_table(path: Path, what: str, columns: Sequence[str], read_row: Callable
         if len(rows) < 2:
             raise InputError(f"it needs a header and at least one row; the columns are {', '.join(columns)}")
         header = [re.sub(r"[ -]", "_", name.lower()) for name in rows[0][1]]
-        check_names([name for name in header if name], columns, "column")
+        check_names([name for name in header if name], (*columns, *_IGNORED), "column")
 
         def one(line: int, cells: list[str]) -> T:
             try:
                 if any(cell for i, cell in enumerate(cells) if i >= len(header) or not header[i]):
                     raise InputError("it has a cell that is under no column")
-                return read_row({name: cell for name, cell in zip(header, cells) if cell})
+                return read_row({name: cell for name, cell in zip(header, cells) if cell and name in columns})
             except InputError as error:
                 raise InputError(f"line {line}: {error}") from None
 

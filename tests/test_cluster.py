@@ -1,5 +1,6 @@
 """A batch on a real Ray cluster of this one machine."""
 
+import socket
 import subprocess
 import sys
 import time
@@ -63,3 +64,20 @@ def test_without_ray_the_message_names_the_extra(clip, tmp_path, monkeypatch, ca
     monkeypatch.setitem(sys.modules, "ray", None)
     assert main(f"batch {write_walks(tmp_path / 'in', clip, 1)} --out {tmp_path}/out --ray auto".split()) == 2
     assert '"ray" extra' in capsys.readouterr().err
+
+
+def test_an_address_with_no_cluster_is_refused(clip, tmp_path):
+    command = [
+        sys.executable,
+        "-m",
+        "omni_jax",
+        "batch",
+        write_walks(tmp_path / "in", clip, 1),
+        "--out",
+        tmp_path / "a",
+    ]
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        run = subprocess.run([*command, f"--ray=127.0.0.1:{silent.getsockname()[1]}"], capture_output=True, text=True)
+    assert run.returncode == 2
+    assert "no Ray cluster answers" in run.stderr

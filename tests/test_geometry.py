@@ -64,3 +64,9 @@ def test_convex_gap_matches_a_quadratic_program_and_tells_overlap(seed):
     assert (found.at_least <= expected + 1e-5).all()
     assert not found.crossing[apart].any()
     assert found.crossing[expected < 1e-7].all()
+
+
+def test_rounding_never_makes_a_small_shape_cross_a_large_triangle_that_is_far_off(random):
+    first = 0.03 * random.normal(size=(3, 12, 20_000)) + np.array([0, 0, 0.3])[:, None, None]
+    second = random.normal(size=(3, 3, 20_000)) * np.array([1, 1, 0])[:, None, None]
+    assert not _gap(jnp.asarray(first), jnp.asarray(second)).crossing.any()

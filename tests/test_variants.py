@@ -47,7 +47,7 @@ def test_a_grid_has_every_combination():
     [
         "forward,yaw,mirrored\n0.1,,false\n,-30,true\n",
         '\ufeff\r\n"Forward";"Yaw";"Mirrored";\r\n0,1;0;FALSE;\r\n;;;\r\n0; -30 ;TRUE;\r\n',
-        "mirrored\tyaw\tforward\nno\t0\t1e-1\n1\t-30",
+        "mirrored\tyaw\tforward\tnotes\nno\t0\t1e-1\ta step away\n1\t-30",
     ],
 )
 def test_a_list_reads_the_same_however_it_was_saved(tmp_path, text):

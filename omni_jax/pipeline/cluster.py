@@ -1,6 +1,7 @@
 """Run a batch on a Ray cluster. The driver reads the clips and writes the dataset, so workers need no shared disk."""
 
 import logging
+import socket
 import time
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -34,8 +35,11 @@ def connected(address: str | None) -> Iterator[None]:
         yield
         return
     try:
+        host, _, port = address.rpartition(":")
+        if host:  # Ray itself would keep trying for minutes
+            socket.create_connection((host.strip("[]"), int(port)), timeout=10).close()
         ray.init(address=address, logging_level=logging.ERROR, log_to_driver=False)
-    except (ConnectionError, ValueError) as error:
+    except (OSError, OverflowError, ValueError) as error:
         raise InputError(f"no Ray cluster answers at {address}: {' '.join(str(error).split())}") from None
     try:
         yield

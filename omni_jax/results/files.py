@@ -59,7 +59,8 @@ def as_npz(arrays: Mapping[str, Any], compress: bool = True) -> bytes:
     return buffer.getvalue()
 
 
-def read_npz(path: Path) -> dict[str, Any]:
-    """An array of no dimensions comes as a plain value."""
+def read_npz(path: Path, *only: str) -> dict[str, Any]:
+    """All arrays, or those named that it has. An array of no dimensions comes as a plain value."""
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-        return {key: array.item() if (array := file[key]).ndim == 0 else array for key in file.files}
+        keys = [key for key in file.files if key in only or not only]
+        return {key: array.item() if (array := file[key]).ndim == 0 else array for key in keys}

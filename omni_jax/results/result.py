@@ -126,13 +126,13 @@ def _robot(name: str, toml: bytes, mjcf: bytes) -> Robot:
 
 def _values(path: Path) -> dict[str, Any]:
     """The file's arrays, as the current version has them."""
-    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
-        if "format_version" not in file:
-            raise InputError("it is not an omni_jax result: it has no format_version")
-        if file["format_version"] > FORMAT_VERSION:
-            raise InputError(f"its format, version {file['format_version']}, is newer than this omni_jax; upgrade")
+    version = read_npz(path, "format_version").get("format_version")
+    if version is None:
+        raise InputError("it is not an omni_jax result: it has no format_version")
+    if version > FORMAT_VERSION:
+        raise InputError(f"its format, version {version}, is newer than this omni_jax; upgrade")
     values = read_npz(path)
-    if values["format_version"] == 1:
+    if version == 1:
         values |= {key: np.eye(3) for key in _SINCE_VERSION_2}
     for name in values.get("shared_files", ()):
         part = path.resolve().parent / name

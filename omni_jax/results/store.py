@@ -67,14 +67,15 @@ class Store:
         self._sources: dict[str, str | None] = {}
         """Of this run's clips. None for one that could not be read."""
         self._failures: dict[str, Entry] = {}
-        for partial in folder.glob(f"**/{PARTIAL}"):
-            partial.unlink()
+        for place in ("", "shared/", "clips/**/"):
+            for partial in folder.glob(place + PARTIAL):
+                partial.unlink()
         for path in (folder / "clips").rglob("*.npz"):
             with suppress(Exception):  # a damaged file is no result, and is made again
                 self._take_in(path)
 
     def _take_in(self, path: Path) -> None:
-        described = json.loads(read_npz(path)["record"])
+        described = json.loads(read_npz(path, "record")["record"])
         record = Record(Entry.of_cells(described["entry"]), described["source"], described["request"])
         if path == self.folder / result_file(record.entry.clip, record.entry.name):
             self._records[record.entry.clip, record.entry.name] = record
@@ -88,7 +89,7 @@ class Store:
         return record.entry if record and (record.source, record.request) == (self._sources[clip], request) else None
 
     def qpos(self, entry: Entry) -> np.ndarray:
-        return read_npz(self.folder / result_file(entry.clip, entry.name))["qpos"]
+        return read_npz(self.folder / result_file(entry.clip, entry.name), "qpos")["qpos"]
 
     def share(self, name: str, part: Mapping[str, Any]) -> None:
         if not (self.folder / name).is_file():
