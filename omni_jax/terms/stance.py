@@ -37,7 +37,7 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
 
 def _support_rank(contacts: Contacts) -> Array:
     underneath = contacts.point.z < contacts.point.z.min(axis=0) + _UNDERSIDE
-    level = contacts.normal.z * contacts.normal.z**6  # an edge's slanted normal counts for little
+    level = contacts.normal.z**3  # an edge's slanted normal counts for little
     return contacts.distance + _WALL * (1 - level * underneath)
 
 
