@@ -17,7 +17,7 @@ from omni_jax.motion.motion import Motion
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import Job, prepare
 from omni_jax.pipeline.streams import bucketed, overlapped
-from omni_jax.pipeline.variation import Family
+from omni_jax.pipeline.variation import Family, Merits
 from omni_jax.problem.family import vary
 from omni_jax.problem.layout import Change
 from omni_jax.problem.problem import Problem, longer
@@ -35,8 +35,9 @@ from omni_jax.solvers.solution import Solution
 
 CLIPS_AT_ONCE = 64
 _OPEN_BUCKETS = 4
-_ATTEMPTS = ((WARM, 1.0), (CAREFUL, 5.0))
-"""Each attempt's schedule, and its factor on the weight of the hands' touch."""
+_ATTEMPTS = (WARM, CAREFUL)
+_FIRMER_GRIP = 5.0
+"""A factor on the weight of the hands' touch, in the second attempt at a variant that let go."""
 
 T = TypeVar("T")
 
@@ -103,14 +104,13 @@ class _Item:
     family: Family | None = None
     plan: chunks.Chunking = field(default_factory=chunks.Chunking)
     change: Change | None = None
-    merits: tuple[bool, ...] = ()
-    """See `Family.merits`."""
+    merits: Merits | None = None
 
     @property
     def pending(self) -> bool:
         """A second attempt is not spent on the variants of a clip that is infeasible itself."""
         assert self.clip.nominal is not None
-        return self.solution is None or (bool(self.clip.nominal.feasible) and not all(self.merits))
+        return self.solution is None or (bool(self.clip.nominal.feasible) and not all(self.merits or ()))
 
 
 def _guarded(function: Callable[[list[T]], Iterable], clip_of: Callable[[T], str]) -> Callable[[list], list]:
@@ -174,17 +174,22 @@ def _items(settings: Settings, clips: list[_Clip]) -> Iterator[_Item]:
         yield _Item(clip, name, family.variant(request), None, family, plan)
 
 
-def _solve_variants(schedule: Schedule, grip: float, items: list[_Item]) -> Iterable[_Item]:
+def _solve_variants(schedule: Schedule, items: list[_Item]) -> Iterable[_Item]:
     family = items[0].family
     if family is None or not items[0].pending:
         return items
-    changes = [replace(item.change or family.layout.change(item.variant), grip=grip) for item in items]
+    changes = [
+        replace(
+            family.layout.change(item.variant), grip=_FIRMER_GRIP if item.merits and not item.merits.holds_on else 1.0
+        )
+        for item in items
+    ]
     solutions = chunks.solve_chunk(vary, family.problem, changes, schedule, items[0].plan, keep_contacts=False)
     tried = (
         replace(item, change=change, solution=solution, merits=family.merits(solution))
         for item, change, solution in zip(items, changes, solutions)
     )
-    return [new if new.merits > old.merits else old for old, new in zip(items, tried)]
+    return [new if (new.merits or ()) > (old.merits or ()) else old for old, new in zip(items, tried)]
 
 
 def _encode(items: list[_Item]) -> Iterator[Output]:
@@ -226,8 +231,8 @@ def produce(tasks: Iterable[Task | Failure], settings: Settings) -> Iterator[Out
     groups = bucketed(clips, clip_bucket, _OPEN_BUCKETS)
     clips = stage(partial(_solve_clips, settings), lambda clip: clip.task.clip, groups, streams)
     items = stage(partial(_items, settings), lambda clip: clip.task.clip, singly(clips), 1)
-    for schedule, grip in _ATTEMPTS:
+    for schedule in _ATTEMPTS:
         groups = bucketed(items, variant_bucket, most_open=1)
-        items = stage(partial(_solve_variants, schedule, grip), lambda item: item.clip.task.clip, groups, streams)
+        items = stage(partial(_solve_variants, schedule), lambda item: item.clip.task.clip, groups, streams)
     with serial_blas():
         yield from stage(_encode, lambda item: item.clip.task.clip, singly(items), cores)

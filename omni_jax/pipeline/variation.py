@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 from scipy.spatial.transform import Rotation
@@ -23,6 +24,15 @@ _MOST_LOST = 0.1
 """The share of the nominal solution's hand contacts that a variant may lose."""
 _ROUGHER = np.array([1.0, 5.0])
 """What a variant may add to `_roughness` in any case."""
+
+
+class Merits(NamedTuple):
+    """What a variant should be, the most important first. So the better of two attempts is the greater."""
+
+    feasible: bool
+    holds_on: bool
+    smooth: bool
+    converged: bool
 
 
 def _roughness(job: Job, solution: Solution) -> np.ndarray:
@@ -80,11 +90,10 @@ class Family:
         lets_go = (gaps > TOUCH).sum() > _MOST_LOST * self.held.sum()
         return Check("hand contact", "m", TOUCH, gaps.max(axis=1) * lets_go)
 
-    def merits(self, solution: Solution) -> tuple[bool, ...]:
-        """What a variant should be, the most important first."""
+    def merits(self, solution: Solution) -> Merits:
         smooth = _roughness(self.job, solution) <= np.maximum(2 * self.roughness, self.roughness + _ROUGHER)
         holds_on = not len(self._hand_check(solution).failing_frames)
-        return bool(solution.feasible), holds_on, bool(smooth.all()), bool(solution.converged)
+        return Merits(bool(solution.feasible), holds_on, bool(smooth.all()), bool(solution.converged))
 
     def _object_poses(self, placed: Placement, nominal: np.ndarray) -> np.ndarray:
         """Of the mesh's own frame, in the problem's world."""
