@@ -19,10 +19,10 @@ from omni_jax.scene.scene import Scene, load_scene
 
 
 def _check_bodies(wanted: list[Variant | Draw], scene: Scene, mirror: bool) -> None:
-    if scene.object is None and scene.terrain is None and not mirror:
+    if not scene.bodies and not mirror:
         raise InputError("the clip has nothing to vary: give --object, --terrain or --mirror")
     for name in {name for each in wanted if isinstance(each, Variant) for name in each.changes()}:
-        if getattr(scene, body_of(name)) is None:
+        if body_of(name) not in scene.bodies:
             raise InputError(f"a variant changes {name}, but no --{body_of(name)} was given")
 
 

@@ -213,8 +213,8 @@ def produce(tasks: Iterable[Task | Failure], settings: Settings) -> Iterator[Out
     use_compile_cache()
     cores, streams = chunks.cores(), chunks.streams()
 
-    def stage(function: Callable, clip_of: Callable, groups: Iterable[list], threads: int, ahead: int = 0) -> Iterator:
-        return chain.from_iterable(overlapped(_guarded(function, clip_of), groups, threads, ahead))
+    def stage(function: Callable, clip_of: Callable, groups: Iterable[list], threads: int) -> Iterator:
+        return chain.from_iterable(overlapped(_guarded(function, clip_of), groups, threads))
 
     def singly(items: Iterable[T]) -> Iterator[list[T]]:
         return ([item] for item in items)

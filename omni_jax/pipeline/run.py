@@ -91,7 +91,7 @@ class Run:
 
     def _wanted(self, scene: Scene) -> dict[str, Variant | Draw]:
         """By name. A listed variant loses its changes to a body that this scene lacks, and is dropped if it repeats."""
-        bodies = [body for body in ("object", "terrain") if getattr(scene, body)]
+        bodies = scene.bodies
         wanted: dict[str, Variant | Draw] = dict(self._nominals)
         seen = set(wanted.values())
         for number, request in enumerate(self._requests if bodies else ()):

@@ -9,13 +9,13 @@ A = TypeVar("A")
 B = TypeVar("B")
 
 
-def overlapped(function: Callable[[A], B], items: Iterable[A], threads: int, ahead: int = 0) -> Iterator[B]:
-    """`map` on threads, in order. It works up to `ahead` items, or two a thread, ahead of its reader."""
+def overlapped(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+    """`map` on threads, in order. It works up to two items a thread ahead of its reader."""
     pool, running = ThreadPoolExecutor(threads), deque[Future[B]]()
     try:
         for item in items:
             running.append(pool.submit(function, item))
-            while running and (running[0].done() or len(running) >= max(ahead, 2 * threads)):
+            while running and (running[0].done() or len(running) >= 2 * threads):
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

@@ -79,7 +79,7 @@ class Family:
         if isinstance(request, Variant):
             return request
         for drawn in islice(request.attempts(clip=len(self.held)), _MOST_DRAWS):
-            variant = drawn.limited_to(self.layout.bodies)
+            variant = drawn.limited_to(self.job.scene.bodies)
             if self.first_place is None or self.first_place.is_free(variant):
                 break
         return variant
@@ -99,7 +99,7 @@ class Family:
         """Of the mesh's own frame, in the problem's world."""
         assert self.job.scene.object is not None
         path = np.asarray(placed.world_from_mesh[: len(nominal)])
-        turns = Rotation.from_matrix(path[..., :3], assume_valid=True).as_quat(scalar_first=True)
+        turns = Rotation.from_matrix(path[..., :3]).as_quat(scalar_first=True)
         turns *= np.where((turns * nominal[:, 3:]).sum(axis=1, keepdims=True) < 0, -1, 1)
         return np.hstack([path[..., 3] - path[..., :3] @ (placed.stretch @ self.job.scene.object.centre), turns])
 

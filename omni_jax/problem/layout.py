@@ -143,10 +143,6 @@ class Layout:
     terrain: TerrainLayout | None
     object: ObjectLayout | None
 
-    @property
-    def bodies(self) -> list[str]:
-        return [name for name in ("object", "terrain") if getattr(self, name)]
-
     def change(self, variant: Variant) -> Change:
         """Padded as the problem is."""
         frames = len(self.footing)

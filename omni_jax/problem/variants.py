@@ -114,7 +114,7 @@ class Ranges:
 
 @dataclass(frozen=True)
 class Draw:
-    """A variant that is yet to be drawn. It depends on nothing but these fields, so not on how many are drawn."""
+    """A variant that is yet to be drawn. It depends on these fields and its clip, and not on how many are drawn."""
 
     ranges: Ranges
     seed: int

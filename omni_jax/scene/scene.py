@@ -24,6 +24,11 @@ class Scene:
     terrain_turn: np.ndarray = field(default_factory=_UNTURNED.copy)
     """The rotation that took the given terrain's vertices to Z up."""
 
+    @property
+    def bodies(self) -> list[str]:
+        """The names of the meshes that it has."""
+        return [name for name in ("object", "terrain") if getattr(self, name) is not None]
+
     def mirrored(self) -> "Scene":
         return Scene(
             self.object and _mirrored(self.object), self.terrain and _mirrored(self.terrain), self.terrain_turn
