@@ -9,7 +9,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from omni_jax.geometry.triangles import nearest_to_origin
-from omni_jax.geometry.vectors import Vec3, argmin, fold, pick, select, stage
+from omni_jax.geometry.vectors import Vec3, argmin, column, fold, pick, select, stage
 
 _FLAT, _ROUNDING = 1e-11, 3e-7
 """A tetrahedron is rounding noise below these cubic metres, plus this share of the product of its edges."""
@@ -29,6 +29,23 @@ class Gap(NamedTuple):
     """True proves that the sets overlap. `vector` then has no meaning."""
     simplex: Vec3
     """(3, pairs): the points of the first set that span `on_first`. They make a good start for the next search."""
+
+
+def lowest_along(vertices: Vec3, direction: Vec3) -> Vec3:
+    """The `Support` of sets of points shaped (pairs, points)."""
+    return column(vertices, argmin(vertices.dot(direction[:, None]), 1))
+
+
+def between_segments(start: Vec3, end: Vec3, other_start: Vec3, other_end: Vec3) -> Vec3:
+    """From the second segment's nearest point to the first's."""
+    along, other, apart = end - start, other_end - other_start, start - other_start
+    own_square, other_square, shared = along.dot(along) + 1e-12, other.dot(other) + 1e-12, along.dot(other)
+    own_lead, other_lead = along.dot(apart), other.dot(apart)
+    crossed = jnp.maximum(own_square * other_square - shared**2, 1e-20)
+    share = jnp.clip((shared * other_lead - other_square * own_lead) / crossed, 0, 1)
+    other_share = stage(jnp.clip((shared * share + other_lead) / other_square, 0, 1))
+    share = stage(jnp.clip((shared * other_share - own_lead) / own_square, 0, 1))
+    return apart + along * share - other * other_share
 
 
 def gap(first: Support, second: Support, simplex_first: Vec3, simplex_second: Vec3, steps: int) -> Gap:

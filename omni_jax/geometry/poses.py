@@ -27,3 +27,9 @@ def lowest_heights(points: np.ndarray, matrices: np.ndarray) -> np.ndarray:
     """The least z of points (N, 3) under each linear map (frames, 3, 3)."""
     chunks = np.split(matrices[:, 2], range(256, len(matrices), 256))
     return np.concatenate([(up @ points.T).min(axis=1) for up in chunks])
+
+
+def even_directions(count: int) -> np.ndarray:
+    """(count, 3): a Fibonacci spiral over the unit sphere."""
+    z, angle = 1 - (2 * np.arange(count) + 1) / count, np.arange(count) * np.pi * (3 - np.sqrt(5))
+    return np.column_stack([np.sqrt(1 - z * z) * np.cos(angle), np.sqrt(1 - z * z) * np.sin(angle), z])

@@ -97,6 +97,11 @@ class Pose:
     def unapply(self, point: Vec3) -> Vec3:
         return self.unrotate(point - self.origin)
 
+    def undo(self, other: Pose) -> Pose:
+        """`child_from_other`, for another pose in the same parent."""
+        x, y, z = map(self.unrotate, (other.x_axis, other.y_axis, other.z_axis))
+        return Pose(x, y, z, self.unapply(other.origin))
+
 
 def select(condition: AnyArray | bool, chosen: T, otherwise: T) -> T:
     """`jnp.where` over two pytrees of one structure."""
@@ -117,21 +122,39 @@ def fold(combine: Callable[[Array, Array], Array], values: Array, axis: int = 0)
     return reduce(combine, jnp.unstack(values, axis=axis))
 
 
+def _keyed(values: Array, axis: int) -> tuple[Array, int]:
+    """Integers that sort as the values do, with each one's index in place of its last few bits; and those bits."""
+    index_bits = (1 << (values.shape[axis] - 1).bit_length()) - 1
+    bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.int32)
+    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)
+    return (ordered & ~index_bits) | jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim), index_bits
+
+
 def argmin(values: Array, axis: int) -> Array:
     """The index of the least value, exact but for differences in the last few bits.
 
-    `jnp.argmin` reduces pairs, which XLA does not vectorise on the CPU. Here the index rides in the value's low bits.
+    `jnp.argmin` reduces pairs, which XLA does not vectorise on the CPU.
     """
-    count = values.shape[axis]
-    index_bits = (1 << (count - 1).bit_length()) - 1
-    bits = jax.lax.bitcast_convert_type(values.astype(jnp.float32), jnp.int32)
-    ordered = bits ^ ((bits >> 31) & 0x7FFFFFFF)  # these integers sort as the floats do
-    keys = (ordered & ~index_bits) | jax.lax.broadcasted_iota(jnp.int32, values.shape, axis % values.ndim)
+    count, (keys, index_bits) = values.shape[axis], _keyed(values, axis)
     if count <= _SHORT:
         return stage(fold(jnp.minimum, keys, axis) & index_bits)
     if count % _LONGEST_FUSED == 0:
         keys = reduce(jnp.minimum, jnp.split(keys, count // _LONGEST_FUSED, axis))
     return stage(keys.min(axis) & index_bits)
+
+
+def least(values: Array, count: int) -> Array:
+    """(count, ...): the indices of the least values along the first axis, in order. XLA's sort is far slower."""
+    keys, index_bits = _keyed(values, 0)
+    largest = jnp.iinfo(jnp.int32).max
+    keys = jnp.pad(keys, [(0, -len(keys) % _LONGEST_FUSED)] + [(0, 0)] * (keys.ndim - 1), constant_values=largest)
+    keys = stage(keys.reshape(-1, _LONGEST_FUSED, *keys.shape[1:]))
+
+    def after(last: Array, _: None) -> tuple[Array, Array]:
+        found = fold(jnp.minimum, stage(fold(jnp.minimum, jnp.where(keys > last, keys, largest))))
+        return found, found
+
+    return jax.lax.scan(after, jnp.full_like(keys[0, 0], -largest), length=count)[1] & index_bits
 
 
 def pick(options: T, index: Array) -> T:
@@ -143,3 +166,8 @@ def pick(options: T, index: Array) -> T:
         return jnp.take_along_axis(part, index[None], 0, mode="promise_in_bounds")[0]
 
     return jax.tree.map(one, options)
+
+
+def column(values: Vec3, index: Array) -> Vec3:
+    """`values[i, index[i]]`."""
+    return stage(values.map(lambda part: jnp.take_along_axis(part, index[:, None], 1, mode="promise_in_bounds")[:, 0]))

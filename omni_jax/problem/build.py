@@ -21,7 +21,7 @@ from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
-from omni_jax.terms.non_penetration import non_penetration
+from omni_jax.terms.non_penetration import non_penetration, self_collision
 from omni_jax.terms.rest_pose import rest_pose
 from omni_jax.terms.smoothness import acceleration, velocity
 from omni_jax.terms.stance import level_soles, no_sliding, on_support
@@ -83,5 +83,6 @@ def build_problem(
         no_sliding(robot.feet, phases.toes, phases.heels, fps),
         on_support(robot.feet, phases.planted, supports),
         *non_penetration(list(obstacles)),
+        self_collision(),
     ]
-    return Problem(robot.linkage.tree, robot.patches, tuple(obstacles.values()), tuple(terms), start, len(start))
+    return Problem(robot.linkage.tree, robot.patches, tuple(obstacles.values()), tuple(terms), start, len(start), robot.hulls)

@@ -7,6 +7,7 @@ import jax
 import numpy as np
 
 from omni_jax.pytrees import AnyArray, pytree
+from omni_jax.robot.hulls import Hulls
 from omni_jax.robot.kinematics import Trajectory
 from omni_jax.robot.patches import Patches
 from omni_jax.robot.tree import Tree
@@ -28,6 +29,8 @@ class Problem:
     start: Trajectory
     frames: AnyArray | int
     """How many frames are real. The rest are padding."""
+    hulls: Hulls | None = None
+    """For terms on the robot's contacts with itself."""
 
 
 def padded_length(frames: int) -> int:

@@ -13,6 +13,7 @@ import numpy as np
 from omni_jax.errors import InputError, reading
 from omni_jax.geometry.poses import unit
 from omni_jax.motion.skeletons import KEYPOINTS, SIDES
+from omni_jax.robot.hulls import Hulls, colliding_pairs, make_hulls
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import Patches, cut_into_patches
 from omni_jax.robot.standalone import standalone_mjcf
@@ -61,6 +62,15 @@ class Robot:
     @cached_property
     def patches(self) -> Patches:
         return cut_into_patches(self.linkage.shapes())
+
+    @cached_property
+    def colliding_pairs(self) -> list[tuple[int, int]]:
+        """The collision shapes that must not enter each other."""
+        return colliding_pairs(self.linkage, self.rest_pose)
+
+    @cached_property
+    def hulls(self) -> Hulls | None:
+        return make_hulls(self.linkage.shapes(), self.colliding_pairs)
 
     @cached_property
     def mjcf(self) -> str:

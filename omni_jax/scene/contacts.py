@@ -1,5 +1,7 @@
 """A contact is a point on a patch of the robot, and a plane that touches an obstacle."""
 
+from typing import NamedTuple
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -24,6 +26,19 @@ class Contacts:
     """Out of the obstacle."""
     distance: Array
     """Negative in penetration."""
+
+
+class Movers(NamedTuple):
+    """The links of contacts that are not always on the same one. Arrays are (slots, frames)."""
+
+    first: Array
+    second: Array | None = None
+    """The link that is the obstacle, if one is."""
+    came_from: Array | None = None
+    """The slot that each contact had in the last iteration, or -1 if it is new. Its multiplier moves with it."""
+
+
+Links = tuple[int, ...] | Movers
 
 
 def pack_poses(patches: Patches, poses: LinkPoses) -> PackPoses:

@@ -3,14 +3,15 @@
 The search is local, and starts from the last contact. The work is in the links' frames.
 """
 
+from functools import partial
 from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
 from jax import Array
 
-from omni_jax.geometry.convex import gap
-from omni_jax.geometry.vectors import Pose, Vec3, argmin, pick, select, stage
+from omni_jax.geometry.convex import gap, lowest_along
+from omni_jax.geometry.vectors import Pose, Vec3, argmin, column, pick, select, stage
 from omni_jax.scene.surface import Surface, nearest, peaks_near
 
 _LIFT, _DEEPEST = 0.004, 0.02
@@ -31,9 +32,7 @@ class Placed(NamedTuple):
     world_from_mesh: Pose
 
     def mesh_from_link(self) -> Pose:
-        link, mesh = self.world_from_link, self.world_from_mesh
-        x, y, z = map(mesh.unrotate, (link.x_axis, link.y_axis, link.z_axis))
-        return stage(Pose(x, y, z, mesh.unapply(link.origin)))
+        return stage(self.world_from_mesh.undo(self.world_from_link))
 
 
 class Witness(NamedTuple):
@@ -52,10 +51,6 @@ class Witness(NamedTuple):
         return self.normal.dot(world_from_link.apply(self.on_link)) - self.offset
 
 
-def _column(values: Vec3, index: Array) -> Vec3:
-    return stage(values.map(lambda part: jnp.take_along_axis(part, index[:, None], 1, mode="promise_in_bounds")[:, 0]))
-
-
 def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Array]:
     """Returns better contacts, and whether each has settled.
 
@@ -65,9 +60,7 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     world_from_link, mesh_from_link = placed.world_from_link, placed.mesh_from_link()
     normal, expected = stage((world_from_link.unrotate(old.normal), old.distance(world_from_link)))
 
-    def lowest(direction: Vec3) -> Vec3:
-        return _column(placed.vertices, argmin(placed.vertices.dot(direction[:, None]), 1))
-
+    lowest = partial(lowest_along, placed.vertices)
     vertex, lift = lowest(normal), stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
     queries = stage((mesh_from_link.apply(old.on_link + lift), mesh_from_link.apply(vertex)))
     hits = nearest(surface, stage(jax.tree.map(lambda *both: jnp.concatenate(both), *queries)))
@@ -124,5 +117,5 @@ def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witnes
 
     heights = jax.lax.fori_loop(0, offsets.shape[1], over_plane, jnp.full_like(peaks.x, -1.0), unroll=8)
     # Seen from a little higher, the nearest point is the tallest of a peak's neighbours too.
-    above = _column(peaks, argmin(heights, 1)) + placed.world_from_link.unrotate(old.normal) * _LIFT
+    above = column(peaks, argmin(heights, 1)) + placed.world_from_link.unrotate(old.normal) * _LIFT
     return old._replace(on_link=above, offset=old.normal.dot(placed.world_from_link.apply(above)))

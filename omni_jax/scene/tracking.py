@@ -4,9 +4,9 @@ A contact is kept until its link has moved far enough for that to matter. So the
 near and still moving, and there is no list of candidates to overflow.
 """
 
-from collections.abc import Callable
+from functools import partial
 from dataclasses import replace
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,7 @@ from jax import Array
 from jaxtyping import Float
 
 from omni_jax.geometry.vectors import Pose, Vec3, select, stage
+from omni_jax.geometry.worklists import Worker, read_at, write_at
 from omni_jax.pytrees import AnyArray, pytree
 from omni_jax.robot.patches import Patches
 from omni_jax.scene.contacts import Contacts, PackPoses
@@ -26,8 +27,6 @@ _SUSPECT = 0.012
 """Metres within which a patch is also checked against the mesh's peaks."""
 _DEEPER = 1e-4
 _AT_ONCE = -1e3
-
-T = TypeVar("T")
 
 
 @pytree
@@ -74,10 +73,7 @@ class Effort(NamedTuple):
     """Whether the close ones then get one more, from the mesh's deepest peak."""
     settled_too: Array
     """Whether that also goes for the close ones that are not overdue."""
-    block: int
-    """How many contacts are searched for at once."""
-    most: Callable[[Array], Array]
-    """The largest of a count over the problems that are solved together."""
+    worker: Worker
 
 
 def _room(distance: Array) -> Array:
@@ -109,21 +105,6 @@ def moved(patches: Patches, tracker: Tracker, before: PackPoses, after: PackPose
     return tracker._replace(travel=tracker.travel + change.apply(centre).norm() + radius * turn)
 
 
-def _queue(chosen: Array, block: int) -> tuple[Array, Array]:
-    """The flat indices of the chosen entries, followed by indices past the end; and how many blocks they fill."""
-    rank, end = jnp.cumsum(chosen.ravel()), chosen.size
-    queue = (
-        jnp.full(end + block, end)
-        .at[jnp.where(chosen.ravel(), rank - 1, end + block)]
-        .set(jnp.arange(end), mode="drop")
-    )
-    return queue, -(-rank[-1] // block)
-
-
-def _at(arrays: T, index: Array) -> T:
-    return stage(jax.tree.map(lambda part: jnp.ravel(part).at[index].get(mode="clip"), arrays))
-
-
 def _search(
     patches: Patches, obstacle: Obstacle, world_from_pack: PackPoses, from_peak: Array, tracker: Tracker, index: Array
 ) -> Tracker:
@@ -140,20 +121,16 @@ def _search(
     )
     vertices, inward = Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward))
     placed, surface = Placed(vertices, inward, world_from_link, world_from_mesh), obstacle.surface
-    old, old_due = _at((tracker.witness, tracker.due), index)
+    old, old_due = read_at((tracker.witness, tracker.due), index)
 
     start = jax.lax.cond(
         from_peak, lambda: at_deepest_peak(surface, placed, of_patch(patches.planes), old), lambda: old
     )
     new, settled = improve(surface, placed, start)
     distance = stage(new.distance(world_from_link))
-    due = jnp.where(settled, _at(tracker.travel, pose) + _room(distance - _at(patches.radii, patch)), _AT_ONCE)
+    due = jnp.where(settled, read_at(tracker.travel, pose) + _room(distance - read_at(patches.radii, patch)), _AT_ONCE)
     no_better = from_peak & (distance > old.distance(world_from_link) - _DEEPER)
-    witness, due = jax.tree.map(
-        lambda whole, part: whole.ravel().at[index].set(part, mode="drop").reshape(whole.shape),
-        (tracker.witness, tracker.due),
-        stage(select(no_better, (old, old_due), (new, due))),
-    )
+    witness, due = write_at((tracker.witness, tracker.due), index, select(no_better, (old, old_due), (new, due)))
     return Tracker(witness, due, tracker.travel)
 
 
@@ -161,7 +138,7 @@ def refresh(
     patches: Patches, obstacle: Obstacle, tracker: Tracker, world_from_pack: PackPoses, effort: Effort
 ) -> Tracker:
     """Search again for the contacts that are overdue."""
-    block, from_peaks = effort.block, effort.thorough & obstacle.surface.has_peaks
+    worker, from_peaks = effort.worker, effort.thorough & obstacle.surface.has_peaks
 
     def overdue(now: Tracker) -> Array:
         return (now.due + effort.leeway < now.travel) & effort.frames
@@ -175,16 +152,11 @@ def refresh(
 
     def search_round(number: Array, now: Tracker) -> Tracker:
         from_peak = number == effort.rounds
-        queue, blocks = _queue(jax.lax.cond(from_peak, suspect, overdue, now), block)
-
-        def search_block(i: Array, now: Tracker) -> Tracker:
-            index = jax.lax.dynamic_slice_in_dim(queue, i * block, block)
-            return _search(patches, obstacle, world_from_pack, from_peak, now, index)
-
-        return jax.lax.fori_loop(0, effort.most(blocks), search_block, now)
+        search = partial(_search, patches, obstacle, world_from_pack, from_peak)
+        return worker.for_each(jax.lax.cond(from_peak, suspect, overdue, now), search, now)
 
     at_first = overdue(tracker) | (effort.frames & effort.settled_too)
-    return jax.lax.fori_loop(0, effort.rounds + effort.most(from_peaks.astype(int)), search_round, tracker)
+    return jax.lax.fori_loop(0, effort.rounds + worker.most(from_peaks.astype(int)), search_round, tracker)
 
 
 def mesh_contacts(patches: Patches, tracker: Tracker, world_from_pack: PackPoses) -> Contacts:

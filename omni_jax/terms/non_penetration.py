@@ -1,10 +1,12 @@
-"""No part of the robot is inside the ground, the terrain or the object."""
+"""No part of the robot is inside the ground, the terrain, the object or another part."""
 
-from omni_jax.scene.contacts import Contacts
+from omni_jax.scene.contacts import Contacts, Movers
 from omni_jax.terms.term import Constraint, ContactTerm, Proximity
 
 TOLERANCE = 1e-3
 STIFFNESS, STRENGTH = 1e5, 200.0
+SELF_COLLISION = "self-collision"
+_APART = Constraint(TOLERANCE, STIFFNESS, STRENGTH, "m", lower=0.0)
 
 
 def _all_patches(proximity: Proximity, obstacle: int) -> tuple[tuple[int, ...], Contacts]:
@@ -13,6 +15,14 @@ def _all_patches(proximity: Proximity, obstacle: int) -> tuple[tuple[int, ...], 
 
 def non_penetration(mesh_names: list[str]) -> list[ContactTerm]:
     """One term for the ground, and one for each of the problem's meshes."""
-    role = Constraint(TOLERANCE, STIFFNESS, STRENGTH, "m", lower=0.0)
     names = ["ground", *mesh_names]
-    return [ContactTerm(f"{name} penetration", _all_patches, role, choice=i) for i, name in enumerate(names)]
+    return [ContactTerm(f"{name} penetration", _all_patches, _APART, choice=i) for i, name in enumerate(names)]
+
+
+def _with_itself(proximity: Proximity, choice: None) -> tuple[Movers, Contacts]:
+    assert proximity.own is not None, "the problem has no hulls"
+    return proximity.own
+
+
+def self_collision() -> ContactTerm:
+    return ContactTerm(SELF_COLLISION, _with_itself, _APART)

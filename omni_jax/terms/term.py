@@ -16,7 +16,7 @@ from jaxtyping import Float
 from omni_jax.geometry.vectors import argmin, pick, stage
 from omni_jax.pytrees import AnyArray, pytree, static
 from omni_jax.robot.tree import BASE, Sites
-from omni_jax.scene.contacts import Contacts
+from omni_jax.scene.contacts import Contacts, Links, Movers
 
 Rows = AnyArray | float
 """One number for all of a term's values, or one for each."""
@@ -93,6 +93,8 @@ class Proximity(NamedTuple):
     """The link of each pack of patches."""
     contacts: tuple[Contacts, ...]
     """With the ground, then with each of the problem's meshes. Arrays are (PACK, packs, frames)."""
+    own: tuple[Movers, Contacts] | None
+    """The robot's closest contacts with itself."""
 
     def closest(
         self, links: tuple[int, ...], obstacles: tuple[int, ...], rank: Callable[[Contacts], Array]
@@ -113,7 +115,7 @@ class Proximity(NamedTuple):
 @pytree
 class ContactTerm:
     name: str = static()
-    function: Callable[[Proximity, Any], tuple[tuple[int, ...], Contacts]] = static()
+    function: Callable[[Proximity, Any], tuple[Links, Contacts]] = static()
     """`function(proximity, choice)` returns links, and contacts shaped (per link, links, frames)."""
     role: Cost | Constraint
     choice: Any = static(default=None)

@@ -9,15 +9,17 @@ import jax.numpy as jnp
 from jax import Array
 
 from omni_jax.geometry.vectors import select
+from omni_jax.geometry.worklists import Worker
 from omni_jax.problem.problem import Problem
 from omni_jax.robot.kinematics import advance
 from omni_jax.scene import tracking
 from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
 from omni_jax.scene.escape import toward_way_in
+from omni_jax.scene.self_contacts import SelfTracker, self_contacts, start_self_tracking, track_self
 from omni_jax.solvers.banded import lagrangian
 from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
 from omni_jax.solvers.banded.hardware import Hardware
-from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, linearize, linearize_contacts, pose, predict
+from omni_jax.solvers.banded.linearize import (AnyRows, ContactRows, LooseRows, Posed, linearize, linearize_contacts, pose, predict)
 from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.schedule import Schedule, Stage
 from omni_jax.solvers.solution import Solution
@@ -27,6 +29,7 @@ from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost, Proximit
 class _Scene(NamedTuple):
     trackers: tuple[tracking.Tracker, ...]
     world_from_pack: PackPoses
+    own: SelfTracker | None
 
 
 class State(NamedTuple):
@@ -59,8 +62,7 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: Stat
         rounds=jnp.select([since < schedule.unsearched, since == schedule.unsearched], [0, schedule.first_rounds], 2),
         thorough=since >= schedule.thorough,
         settled_too=since == schedule.thorough,
-        block=hardware.search_block,
-        most=hardware.most,
+        worker=Worker(hardware.search_block, hardware.most),
     )
 
     def track(obstacle: tracking.Obstacle, tracker: tracking.Tracker) -> tracking.Tracker:
@@ -71,24 +73,30 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: Stat
         )
         return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
 
-    return _Scene(tuple(map(track, problem.obstacles, state.scene.trackers)), world_from_pack)
+    def track_own(tracker: SelfTracker) -> SelfTracker:
+        assert problem.hulls is not None
+        return track_self(problem.hulls, tracker, posed.poses, effort.frames, effort.worker)
+
+    own = state.scene.own and jax.lax.cond(since >= 0, track_own, lambda same: same, state.scene.own)
+    return _Scene(tuple(map(track, problem.obstacles, state.scene.trackers)), world_from_pack, own)
 
 
-def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[Rows | ContactRows]:
+def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[AnyRows]:
     contacts = [ground_contacts(problem.patches, scene.world_from_pack)]
     for obstacle, tracker in zip(problem.obstacles, scene.trackers):
         found = tracking.mesh_contacts(problem.patches, tracker, scene.world_from_pack)
         below = jnp.where(obstacle.surface.on_ground, posed.poses[2, 3, 0], -jnp.inf)
         steer = partial(toward_way_in, tree=problem.tree, links=problem.patches.links, undersides_below=below)
         contacts.append(replace(found, normal=jax.lax.cond(escaping, steer, lambda same: same.normal, found)))
-    proximity = Proximity(problem.patches.links, tuple(contacts))
+    own = problem.hulls and scene.own and self_contacts(problem.hulls, scene.own)
+    proximity = Proximity(problem.patches.links, tuple(contacts), own)
     return [
         linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
         for term in problem.terms
     ]
 
 
-def _gaps(problem: Problem, rows: list[Rows | ContactRows]) -> dict[str, Array]:
+def _gaps(problem: Problem, rows: list[AnyRows]) -> dict[str, Array]:
     return {
         term.name: row.values.min(axis=0).T
         for term, row in zip(problem.terms, rows)
@@ -101,11 +109,15 @@ def _first_iteration(term: AnyTerm, schedule: Schedule) -> int:
     return 0 if early else schedule.warm_up
 
 
-def _duals(term: AnyTerm, values: Array, schedule: Schedule, stage: Stage, state: State) -> lagrangian.Duals:
+def _duals(term: AnyTerm, row: AnyRows, schedule: Schedule, stage: Stage, state: State) -> lagrangian.Duals:
     """They begin afresh until the term's first iteration, and for contacts until the first search."""
     assert isinstance(term.role, Constraint)
-    first = _first_iteration(term, schedule) + isinstance(term, ContactTerm) * schedule.unsearched
-    return select(state.iteration <= first, lagrangian.first_duals(term.role, values, stage), state.duals[term.name])
+    afresh = state.iteration <= _first_iteration(term, schedule) + isinstance(row, ContactRows) * schedule.unsearched
+    duals = state.duals[term.name]
+    if isinstance(row, LooseRows) and (slots := row.came_from) is not None:
+        afresh |= slots < 0
+        duals = jax.tree.map(lambda part: jnp.take_along_axis(part, slots[None], 1, mode="clip"), duals)
+    return select(afresh, lagrangian.first_duals(term.role, row.values, stage), duals)
 
 
 def _keep_best(
@@ -126,7 +138,7 @@ def _step(
     schedule: Schedule,
     hardware: Hardware,
     posed: Posed,
-    rows: list[Rows | ContactRows],
+    rows: list[AnyRows],
     loads: list[Load],
     cost: Array,
     state: State,
@@ -162,7 +174,7 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
         active = lagrangian.activity(term, _real_frames(problem))
         begun = active * (state.iteration >= _first_iteration(term, schedule))
         if isinstance(term.role, Constraint):
-            duals[term.name] = _duals(term, row.values, schedule, stage, state)
+            duals[term.name] = _duals(term, row, schedule, stage, state)
             misses[term.name] = lagrangian.misses(term, row.values, active, len(state.trajectory))
             loads.append(lagrangian.constraint_load(term.role, row.values, begun, duals[term.name], stage))
         else:
@@ -179,7 +191,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
         posed = pose(problem.tree, start)
         world_from_pack = pack_poses(problem.patches, posed.poses)
         trackers = (tracking.start_tracking(problem.patches, each, world_from_pack) for each in problem.obstacles)
-        scene = _Scene(tuple(trackers), world_from_pack)
+        scene = _Scene(tuple(trackers), world_from_pack, own)
         rows = _linearize(problem, posed, scene, escaping=False)
         duals = {
             term.name: lagrangian.first_duals(term.role, row.values, schedule.at(zero))
@@ -189,6 +201,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
         return duals, _gaps(problem, rows), scene
 
     start, count, no = jnp.asarray(problem.start), jnp.zeros((), int), jnp.zeros((), bool)
+    own = problem.hulls and start_self_tracking(problem.hulls, len(start))
     zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
     duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
     trackers = (
@@ -196,5 +209,5 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
         for obstacle, tracker in zip(problem.obstacles, scene.trackers)
     )
     best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)
-    scene = scene._replace(trackers=tuple(trackers))
+    scene = scene._replace(trackers=tuple(trackers), own=own)
     return State(count, zero, start, duals, scene, first_damping(schedule, zeros), zero, best, zero + jnp.inf)

@@ -12,6 +12,7 @@ from jaxtyping import Float
 from omni_jax.geometry.vectors import Pose, Vec3, stage
 from omni_jax.robot.kinematics import LinkPoses, Twists, link_poses, twists
 from omni_jax.robot.tree import BASE_DOFS, Tree
+from omni_jax.scene.contacts import Movers
 from omni_jax.terms.term import ContactTerm, Frame, Proximity, Sparsity, Term
 
 
@@ -45,6 +46,17 @@ class ContactRows(NamedTuple):
     wrenches: list[Array]
     """The normal, then its moment about the base's origin."""
     links: tuple[int, ...]
+
+
+class LooseRows(NamedTuple):
+    """A contact term whose links change, so that it cannot be folded. Its few contacts get a Jacobian row each."""
+
+    values: Float[Array, "1 slots frames"]
+    dense: Rows
+    came_from: Array | None
+
+
+AnyRows = Rows | ContactRows | LooseRows
 
 
 def earlier(array: Array, frames: int) -> Array:
@@ -99,10 +111,16 @@ def linearize(term: Term, posed: Posed) -> Rows:
     return Rows(*stage((values, jacobians)), term.sparsity)
 
 
-def linearize_contacts(term: ContactTerm, proximity: Proximity, posed: Posed) -> ContactRows:
+def linearize_contacts(term: ContactTerm, proximity: Proximity, posed: Posed) -> ContactRows | LooseRows:
     links, contacts = term.function(proximity, term.choice)
     moment = (contacts.point - Vec3.of(posed.poses[:, 3, 0])).cross(contacts.normal)
-    return ContactRows(*stage((contacts.distance, jax.tree.leaves((contacts.normal, moment)))), links)
+    values, wrenches = stage((contacts.distance, jax.tree.leaves((contacts.normal, moment))))
+    if not isinstance(links, Movers):
+        return ContactRows(values, wrenches, links)
+    moves = jnp.asarray(posed.tree.moves.T, values.dtype)
+    relative = moves[links.first.T] - (0 if links.second is None else moves[links.second.T])
+    wrench, screw = stage((jnp.concatenate(wrenches).T, screws(posed).transpose(2, 0, 1)))
+    return LooseRows(values, Rows(*stage((values[0].T, [wrench @ screw * relative])), Sparsity.DENSE), links.came_from)
 
 
 def _columns(rows: Rows, step: Array) -> Array:
@@ -110,8 +128,10 @@ def _columns(rows: Rows, step: Array) -> Array:
     return step[:, BASE_DOFS:] if rows.sparsity is Sparsity.PER_JOINT else step[:, : rows.jacobians[0].shape[-1]]
 
 
-def predict(rows: Rows | ContactRows, posed: Posed, step: Float[Array, "frames dofs"]) -> Array:
+def predict(rows: AnyRows, posed: Posed, step: Float[Array, "frames dofs"]) -> Array:
     """A term's values after `step`, to first order."""
+    if isinstance(rows, LooseRows):
+        return predict(rows.dense, posed, step).T[None]
     if isinstance(rows, ContactRows):
         moves = posed.tree.moves[:, rows.links].T.astype(np.float32)
         link_twists = stage(moves @ (screws(posed) * stage(step.T)))

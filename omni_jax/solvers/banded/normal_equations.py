@@ -12,7 +12,7 @@ from jaxtyping import Float
 from omni_jax.geometry.vectors import fold, stage, total
 from omni_jax.robot.tree import BASE_DOFS
 from omni_jax.solvers.banded.linear import shifted
-from omni_jax.solvers.banded.linearize import ContactRows, Posed, Rows, screws
+from omni_jax.solvers.banded.linearize import AnyRows, ContactRows, LooseRows, Posed, Rows, screws
 from omni_jax.terms.term import Sparsity
 
 _UPPER = np.triu_indices(6)
@@ -78,13 +78,15 @@ def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array],
 
 
 def assemble(
-    terms: Iterable[tuple[Rows | ContactRows, Load]], posed: Posed, damping: Float[Array, "frames dofs"]
+    terms: Iterable[tuple[AnyRows, Load]], posed: Posed, damping: Float[Array, "frames dofs"]
 ) -> tuple[list[Array], Float[Array, "frames dofs"]]:
     """Returns the bands, as `linear.py` takes them, and the gradient."""
     frames, dofs = damping.shape
     contacts: list[tuple[ContactRows, Load]] = []
     groups: dict[tuple[Sparsity, int], list[tuple[Rows, Load]]] = defaultdict(list)
     for rows, load in terms:
+        if isinstance(rows, LooseRows):
+            rows, load = rows.dense, Load(load.force[0].T, load.stiffness[0].T)
         if isinstance(rows, Rows):
             groups[rows.sparsity, len(rows.values)].append((rows, stage(load)))
         else:
