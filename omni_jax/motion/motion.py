@@ -50,6 +50,13 @@ class Motion:
         fingers = unit(middle - self.keypoints(["left_wrist", "right_wrist"]))
         return np.stack([fingers, unit(np.cross(np.cross(fingers, index - little), fingers))], axis=2)
 
+    def palms(self) -> np.ndarray:
+        """(frames, hands, 3). A hand with no fingers is taken to carry straight on from the forearm."""
+        _, elbows, wrists = np.moveaxis(self.positions[:, np.array(self.skeleton.arms)], 2, 0)
+        if not self.skeleton.knuckles:
+            return wrists + (wrists - elbows) / 4
+        return 0.3 * wrists + 0.7 * self.positions[:, np.array(self.skeleton.knuckles)].mean(axis=2)
+
     def mirrored(self) -> "Motion":
         """Left and right swapped. The scene's meshes need `MIRROR` too."""
         poses = None if self.object_poses is None else self.object_poses * [1, -1, 1, 1, -1, 1, -1]

@@ -9,6 +9,9 @@ _LEG, _ARM = ("hip", "knee", "ankle", "toe"), ("shoulder", "elbow", "wrist")
 KEYPOINTS = ("pelvis", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
 """Every skeleton and every robot has these."""
 TRUNK = ("pelvis", "left_hip", "right_hip", "left_shoulder", "right_shoulder")
+PARTS = (*(f"{side}_{part}" for part in ("hand", "foot", "knee") for side in SIDES), "seat")
+"""What can touch the scene."""
+HANDS, FEET = slice(0, 2), slice(2, 4)
 
 Joints = tuple[int, ...]
 UpAxis = Literal["y", "z"]

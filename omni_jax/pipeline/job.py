@@ -7,7 +7,7 @@ import numpy as np
 
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion
-from omni_jax.motion.skeletons import KEYPOINTS
+from omni_jax.motion.skeletons import HANDS, KEYPOINTS
 from omni_jax.problem.build import build_problem
 from omni_jax.problem.phases import Phases, find_phases
 from omni_jax.problem.problem import Problem, padded
@@ -18,7 +18,7 @@ from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.solution import Solution
 from omni_jax.terms.term import Constraint
-from omni_jax.terms.touch import touch_name
+from omni_jax.terms.touch import TOUCH
 
 
 @dataclass(frozen=True)
@@ -34,12 +34,8 @@ class Job:
 
     def hand_gaps(self, solution: Solution) -> np.ndarray:
         """(frames, hands): the distance to what the human's hand touches, and infinity where it touches nothing."""
-        gaps = np.full(self.phases.on_object.shape, np.inf)
-        for body, touching in (("object", self.phases.on_object), ("terrain", self.phases.on_terrain)):
-            if touching.any():
-                own = np.asarray(solution.gaps[touch_name(body)])[: len(gaps)].clip(min=0)
-                gaps = np.where(touching, np.minimum(gaps, own), gaps)
-        return gaps
+        touched = self.phases.touches.touched[:, HANDS]
+        return np.where(touched, np.asarray(solution.gaps[TOUCH])[: len(touched), HANDS].clip(min=0), np.inf)
 
     def result(self, solution: Solution) -> Result:
         frames, scaled = len(self.motion.positions), self.scaled
@@ -61,7 +57,7 @@ class Job:
             keypoint_names=KEYPOINTS,
             human_keypoints=scaled.keypoints,
             planted=self.phases.planted,
-            hand_contact=self.phases.on_object | self.phases.on_terrain,
+            hand_contact=self.phases.touches.touched[:, HANDS] > 0,
             checks=checks,
             converged=bool(solution.converged),
             iterations=int(solution.iterations),

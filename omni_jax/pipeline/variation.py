@@ -17,6 +17,8 @@ from omni_jax.problem.variants import Draw, Variant
 from omni_jax.results.metrics import TOUCH, acceleration_rms
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.tree import Sites
+from omni_jax.scene.scene import Body
+from omni_jax.motion.skeletons import HANDS
 from omni_jax.solvers.solution import Solution
 
 _MOST_DRAWS = 100
@@ -68,7 +70,7 @@ class Family:
         if scene.object is not None:
             path = np.asarray(job.problem.obstacles[-1].world_from_mesh[:frames])
             outline = scene.object.outline - scene.object.centre
-            object = ObjectLayout.of(outline, path, job.phases.on_object, stands_on, fps)
+            object = ObjectLayout.of(outline, path, job.phases.touches.touched[:, HANDS] == Body.OBJECT, stands_on, fps)
             place = FirstPlace.of(object, terrain, scene.object, ground, feet[0])
         problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
         layout, held = Layout(stands_on, terrain, object), job.hand_gaps(nominal) < TOUCH

@@ -4,7 +4,9 @@ import numpy as np
 
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
 from omni_jax.motion.motion import Motion
-from omni_jax.motion.skeletons import KEYPOINTS, TRUNK
+from omni_jax.motion.skeletons import FEET, KEYPOINTS, TRUNK
+from omni_jax.problem.contacts import contact_terms
+from omni_jax.problem.guide import guide_points
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import Phases
 from omni_jax.problem.problem import Problem
@@ -15,7 +17,7 @@ from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.indexing import index_surface
 from omni_jax.scene.meshes import Mesh, once_per_mesh
-from omni_jax.scene.scene import Scene
+from omni_jax.scene.scene import Body, Scene
 from omni_jax.scene.surface import Surface
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
@@ -24,9 +26,8 @@ from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
 from omni_jax.terms.non_penetration import non_penetration, self_collision
 from omni_jax.terms.rest_pose import rest_pose
 from omni_jax.terms.smoothness import acceleration, velocity
-from omni_jax.terms.stance import level_soles, no_sliding, on_support
+from omni_jax.terms.stance import no_sliding, on_support
 from omni_jax.terms.term import AnyTerm
-from omni_jax.terms.touch import touch
 
 GROUND_MESH, OBJECT_MESH = "ground interaction", "object interaction"
 
@@ -46,16 +47,16 @@ def build_problem(
     trunk = keypoints[:, [KEYPOINTS.index(name) for name in TRUNK]]
     start = first_guess(trunk, robot.linkage, robot.sites(TRUNK), robot.rest_pose)
     unmoved = as_matrices(np.tile(IDENTITY, (len(start), 1)))
-    obstacles: dict[str, Obstacle] = {}
+    obstacles: dict[Body, Obstacle] = {}
     terms: list[AnyTerm] = []
 
+    guide = guide_points(motion, robot)
     underfoot = ground_points(start)
     if scene.terrain is not None:
         terrain = scene.terrain.transformed(scale * np.eye(3), -scaled.origin)
         underfoot = np.concatenate([underfoot, terrain_points(terrain, keypoints[:, 0])], axis=1)
-        obstacles["terrain"] = Obstacle(index_surface(terrain, on_ground=True), unmoved)
-        terms.append(touch("terrain", robot.hand_links, len(obstacles), phases.on_terrain, fps, weights.touch))
-    supports = tuple(range(1 + len(obstacles)))
+        obstacles[Body.TERRAIN] = Obstacle(index_surface(terrain, on_ground=True), unmoved, guide=scaled.in_world(guide))
+    supports = 1 + len(obstacles)
     laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
     terms.append(interaction(GROUND_MESH, sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight))
 
@@ -63,8 +64,7 @@ def build_problem(
         centre, (surface, points) = scene.object.centre, _about_centre(scene.object)
         world_from_object = as_matrices(scaled.object_poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ centre - scaled.origin
-        obstacles["object"] = Obstacle(surface, world_from_object)
-        terms.append(touch("object", robot.hand_links, len(obstacles), phases.on_object, fps, weights.touch))
+        obstacles[Body.OBJECT] = Obstacle(surface, world_from_object, guide=into_frame(motion.object_poses, guide) - centre)
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
         around = scale * (into_frame(motion.object_poses, motion.keypoints(KEYPOINTS)) - centre)
         shrunk = scale * points
@@ -77,12 +77,12 @@ def build_problem(
         *velocity(fps, weights.velocity, weights.velocity, weights.velocity),
         *acceleration(fps, weights.acceleration, weights.base_acceleration, weights.acceleration),
         rest_pose(robot.rest_pose, weights.rest_pose * robot.rest_stiffness),
-        level_soles(robot.feet, phases.planted, weights.level_sole),
+        *contact_terms(phases, scaled, robot, obstacles, fps, weights),
         joint_limits(robot.lower, robot.upper),
         joint_speed_limits(robot.speed_limits, fps),
         no_sliding(robot.feet, phases.toes, phases.heels, fps),
-        on_support(robot.feet, phases.planted, supports),
-        *non_penetration(list(obstacles)),
+        on_support(robot.parts.patches[FEET], phases.planted, supports),
+        *non_penetration([body.name.lower() for body in obstacles]),
         self_collision(),
     ]
     return Problem(robot.linkage.tree, robot.patches, tuple(obstacles.values()), tuple(terms), start, len(start), robot.hulls)

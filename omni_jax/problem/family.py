@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from omni_jax.problem.build import GROUND_MESH, OBJECT_MESH
-from omni_jax.problem.layout import Change
+from omni_jax.problem.layout import Change, Placement
 from omni_jax.problem.problem import Problem
 from omni_jax.pytrees import AnyArray
 from omni_jax.robot.robot import Robot
@@ -16,6 +16,10 @@ from omni_jax.scene.search import Witness
 from omni_jax.terms.anchor import BASE_ANCHOR, first_feet, toward_nominal, with_shifted_base
 from omni_jax.terms.hand_orientation import HAND_ORIENTATION
 from omni_jax.terms.interaction import with_changed_body
+from omni_jax.terms.places import Places
+from omni_jax.terms.touch import TOUCH
+from omni_jax.scene.scene import Body
+from typing import Any
 from omni_jax.terms.term import AnyTerm, Cost, Term
 
 _ANCHOR_SECONDS = 10 / 30
@@ -42,7 +46,7 @@ def anchored(
     feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED))
     return replace(
         problem,
-        obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),
+        obstacles=tuple(replace(obstacle, known=known, guide=None) for obstacle, known in zip(problem.obstacles, contacts)),
         terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), feet),
         start=nominal,
     )
@@ -54,25 +58,25 @@ def _turned(term: Term, turns: AnyArray) -> Term:
     return replace(term, data=jnp.stack([cos * x - sin * y, sin * x + cos * y, z], axis=-1))
 
 
-def _gripping(term: AnyTerm, factor: float) -> AnyTerm:
-    return replace(term, role=Cost(factor * term.role.weight)) if isinstance(term.role, Cost) else term
+def _with_places(term: AnyTerm, body: Body, new: Placement) -> AnyTerm:
+    if not isinstance(term.data, Places):
+        return term
+    return replace(term, data=term.data.stretched(body, new.stretch).on_path(body, jnp.asarray(new.world_from_mesh)))
 
 
 @jax.default_matmul_precision("highest")
 def vary(family: Problem, change: Change) -> Problem:
-    """Keep the interaction mesh, and change the scene on the robot's side of it."""
-    terms = {term.name: term for term in family.terms if isinstance(term, Term)}
-    placed = [(name, each) for name, each in ((GROUND_MESH, change.terrain), (OBJECT_MESH, change.object)) if each]
+    """Keep the interaction mesh and the places of the contacts, and change the scene on the robot's side."""
+    terms: dict[str, Any] = {term.name: term for term in family.terms}
+    bodies = ((Body.TERRAIN, GROUND_MESH, change.terrain), (Body.OBJECT, OBJECT_MESH, change.object))
     obstacles = []
-    for obstacle, (name, new) in zip(family.obstacles, placed, strict=True):
+    for obstacle, (body, mesh, new) in zip(family.obstacles, [(b, m, new) for b, m, new in bodies if new], strict=True):
         obstacles.append(obstacle.changed(new.stretch, new.world_from_mesh))
-        terms[name] = with_changed_body(terms[name], new.stretch, obstacle.world_from_mesh, new.world_from_mesh)
+        terms[mesh] = with_changed_body(terms[mesh], new.stretch, obstacle.world_from_mesh, new.world_from_mesh)
+        terms = {name: _with_places(term, body, new) for name, term in terms.items()}
     terms[BASE_ANCHOR] = with_shifted_base(terms[BASE_ANCHOR], change.base_shift)
+    terms[TOUCH] = replace(terms[TOUCH], role=Cost(change.grip * terms[TOUCH].role.weight))
     if HAND_ORIENTATION in terms:
         terms[HAND_ORIENTATION] = _turned(terms[HAND_ORIENTATION], change.hand_turns)
-    return replace(
-        family,
-        obstacles=tuple(obstacles),
-        terms=tuple(terms.get(term.name) or _gripping(term, change.grip) for term in family.terms),
-        start=jnp.asarray(family.start).at[:, :3].add(change.base_shift),
-    )
+    start = jnp.asarray(family.start).at[:, :3].add(change.base_shift)
+    return replace(family, obstacles=tuple(obstacles), terms=tuple(terms.values()), start=start)

@@ -57,12 +57,11 @@ def padded(problem: Problem) -> Problem:
     def longer_term(term: AnyTerm) -> AnyTerm:
         if isinstance(term, Term) and term.leading is not None:
             return term
-        term = replace(term, active=longer(term.active))
-        return replace(term, data=longer(term.data)) if isinstance(term, Term) else term
+        return replace(term, active=longer(term.active), data=longer(term.data))
 
     return replace(
         problem,
-        obstacles=tuple(replace(each, world_from_mesh=longer(each.world_from_mesh)) for each in problem.obstacles),
+        obstacles=tuple(replace(each, world_from_mesh=longer(each.world_from_mesh), guide=longer(each.guide)) for each in problem.obstacles),
         terms=tuple(map(longer_term, problem.terms)),
         start=longer(problem.start),
     )

@@ -21,13 +21,19 @@ class Weights:
     rest_pose: float = 0.01
     """On each joint's distance from the robot's rest pose."""
     touch: float = 200.0
-    """On the gap between a hand and what the human's hand touches."""
+    """On the gap between a hand, foot, knee or seat and what the human's touches."""
     hand_orientation: float = 0.1
     """On the difference between the directions of a hand's fingers and thumb and the human's."""
-    level_sole: float = 0.5
-    """On the sideways tilt of a planted foot."""
+    level_sole: float = 5.0
+    """On the tilt of a planted foot against its support."""
     anchor: float = 5.0
     """In a variant, on the distance of the base and the legs from the nominal solution."""
+    contact_place: float = 150.0
+    """On the distance of a hand, foot, knee or seat from the place on the surface that the human's touches."""
+    palm_facing: float = 1.0
+    """On the difference between the direction of a palm and that of the surface that it touches."""
+    hand_slip: float = 20.0
+    """On the speed of a palm over what it touches, while the human's is still."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -49,6 +49,8 @@ class Patches:
     """Outward normals and offsets that roughly enclose the layer just under the patch."""
     spheres: Float[AnyArray, "4 packs"]
     """The centre and radius of a sphere around each pack's vertices."""
+    balls: Float[AnyArray, "4 PACK packs"]
+    """The centre and radius of a ball that fills the shape behind each patch."""
 
 
 class _Patch(NamedTuple):
@@ -57,6 +59,7 @@ class _Patch(NamedTuple):
     outward: np.ndarray
     """The normals of its largest faces."""
     mean_outward: np.ndarray
+    ball: np.ndarray
 
 
 def _without_slivers(shape: Shape) -> Shape:
@@ -79,15 +82,27 @@ def _repeated(rows: np.ndarray, count: int) -> np.ndarray:
     return rows.take(np.arange(count), axis=0, mode="wrap")
 
 
+def _ball(start: np.ndarray, inward: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Go inward for as long as the room between the hull's planes grows by at least a third of the way gone."""
+    steps = np.linspace(0, 0.12, 25)
+    centres = start + steps[:, None] * inward
+    room = (offsets - centres @ normals.T).min(axis=1)
+    best = (room - steps / 3).argmax()
+    return np.r_[centres[best], room[best]]
+
+
 def _split(shape: Shape) -> Iterator[_Patch]:
     """Halve the faces along their widest direction until each group is small."""
     if not len(shape.faces):
-        yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3))
+        ball = np.r_[shape.vertices.mean(axis=0), shape.radius]
+        yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3), ball)
         return
     shape = _without_slivers(shape)
     a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
     centres, outward = (a + b + c) / 3, np.cross(b - a, c - a)
     outward *= np.sign((outward * (centres - centres.mean(axis=0))).sum(axis=1, keepdims=True))
+    normals = unit(outward[np.square(outward).sum(axis=1) > 1e-18])
+    offsets = (normals @ shape.vertices.T).max(axis=1)
     waiting = [np.square(outward).sum(axis=1).argsort()[::-1]]  # largest first, and the splits keep that order
     while waiting:
         faces = waiting.pop()
@@ -101,7 +116,9 @@ def _split(shape: Shape) -> Iterator[_Patch]:
             low = own[:, axis].argsort().argsort() < len(faces) * (pieces // 2) // pieces
         else:
             vertices = shape.vertices[_repeated(used, VERTICES)]
-            yield _Patch(vertices, 0.0, outward[_repeated(faces, _FACES)], outward[faces].sum(axis=0))
+            mean_outward = outward[faces].sum(axis=0)
+            ball = _ball(own.mean(axis=0), -unit(mean_outward), normals, offsets)
+            yield _Patch(vertices, 0.0, outward[_repeated(faces, _FACES)], mean_outward, ball)
             continue
         waiting += [faces[low], faces[~low]]
 
@@ -126,7 +143,7 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
         packs = -(-len(own) // PACK)
         links += [link] * packs
         patches += own + [own[0]._replace(radius=_ABSENT)] * (packs * PACK - len(own))
-    vertices, radii, outward, mean_outward = map(np.array, zip(*patches))
+    vertices, radii, outward, mean_outward, balls = map(np.array, zip(*patches))
     inward = -unit(mean_outward)
 
     def packed(array: np.ndarray) -> np.ndarray:
@@ -136,4 +153,4 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
     centres = (in_pack.min(axis=1) + in_pack.max(axis=1)) / 2
     spheres = np.vstack([centres.T, np.linalg.norm(in_pack - centres[:, None], axis=2).max(axis=1)])
     planes = packed(_planes(vertices, outward, inward))
-    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres)
+    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres, packed(balls))

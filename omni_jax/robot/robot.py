@@ -15,6 +15,7 @@ from omni_jax.geometry.poses import unit
 from omni_jax.motion.skeletons import KEYPOINTS, SIDES
 from omni_jax.robot.hulls import Hulls, colliding_pairs, make_hulls
 from omni_jax.robot.mjcf import Linkage
+from omni_jax.robot.parts import Parts, find_parts
 from omni_jax.robot.patches import Patches, cut_into_patches
 from omni_jax.robot.standalone import standalone_mjcf
 from omni_jax.robot.tree import Sites
@@ -71,6 +72,10 @@ class Robot:
     @cached_property
     def hulls(self) -> Hulls | None:
         return make_hulls(self.linkage.shapes(), self.colliding_pairs)
+
+    @cached_property
+    def parts(self) -> Parts:
+        return find_parts(self)
 
     @cached_property
     def mjcf(self) -> str:

@@ -1,6 +1,7 @@
 """The meshes that a clip plays among, unscaled."""
 
 from dataclasses import dataclass, field
+from enum import IntEnum
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,15 @@ from omni_jax.scene.meshes import Mesh, load_mesh, once_per_mesh
 
 _OBJECT_SIZES, _TERRAIN_SIZES, _TERRAIN_HEIGHT = (0.01, 5.0), (0.05, 200.0), 30.0
 _UNTURNED = np.eye(3)
+
+
+class Body(IntEnum):
+    """What a part of the human touches. Result files store these numbers."""
+
+    NONE = 0
+    GROUND = 1
+    TERRAIN = 2
+    OBJECT = 3
 
 
 @dataclass(frozen=True, eq=False)

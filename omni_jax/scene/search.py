@@ -17,6 +17,7 @@ from omni_jax.scene.surface import Surface, nearest, peaks_near
 _LIFT, _DEEPEST = 0.004, 0.02
 """Overlapping shapes have no nearest points, so a patch is first moved clear: by its depth, up to the second of these,
 and by the first on top of that. In metres."""
+_PIERCED = 0.002
 _SETTLED = 1e-4
 """A search that changes a distance by less than this many metres is the last."""
 _PINCHED = 0.05
@@ -28,6 +29,9 @@ class Placed(NamedTuple):
 
     vertices: Vec3
     inward: Vec3
+    ball_centre: Vec3
+    ball_radius: Array
+    """Beyond the patch's own radius."""
     world_from_link: Pose
     world_from_mesh: Pose
 
@@ -62,12 +66,9 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
 
     lowest = partial(lowest_along, placed.vertices)
     vertex, lift = lowest(normal), stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
-    queries = stage((mesh_from_link.apply(old.on_link + lift), mesh_from_link.apply(vertex)))
-    hits = nearest(surface, stage(jax.tree.map(lambda *both: jnp.concatenate(both), *queries)))
-    at_lifted, at_vertex = (
-        jax.tree.map(lambda v: v[: len(expected)], hits),
-        jax.tree.map(lambda v: v[len(expected) :], hits),
-    )
+    queries = stage([mesh_from_link.apply(point) for point in (old.on_link + lift, vertex, placed.ball_centre)])
+    hits = nearest(surface, stage(jax.tree.map(lambda *three: jnp.concatenate(three), *queries)))
+    at_lifted, at_vertex, at_ball = (jax.tree.map(lambda v, i=i: v.reshape(3, -1)[i], hits) for i in range(3))
 
     corners = stage([mesh_from_link.unapply(corner) - lift for corner in at_lifted.corners])
     triangle, simplex = (stage(jax.tree.map(lambda *v: jnp.stack(v), *three)) for three in (corners, old.simplex))
@@ -87,12 +88,17 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     by_vertex = (vertex, at_vertex.normal, at_vertex.distance)
     by_point = select(buried & (unlifted < at_vertex.distance), (old.on_link, at_lifted.normal, unlifted), by_vertex)
     use_point = stage(buried | (at_vertex.distance < by_gap[2] + _SETTLED / 2))
-    on_link, normal, distance = stage(select(use_point, by_point, by_gap))
+    by_patch = stage(select(use_point, by_point, by_gap))
+    # A rod through a link crosses patches all around it, and they hold it there. The link's inside knows the way out.
+    on_ball = placed.ball_centre - mesh_from_link.unrotate(at_ball.normal) * placed.ball_radius
+    by_ball = (on_ball, at_ball.normal, at_ball.distance - placed.ball_radius)
+    pierced = stage((by_ball[2] < -_PIERCED) & ((by_ball[2] < by_patch[2]) | (by_ball[1].dot(by_patch[1]) < 0.5)))
+    on_link, normal, distance = stage(select(pierced, by_ball, by_patch))
     point, normal = stage((world_from_link.apply(on_link), placed.world_from_mesh.rotate(normal)))
 
     tolerance = _SETTLED + 0.1 * jnp.abs(distance)
     settled = (jnp.abs(distance - expected) < tolerance) & (normal.dot(old.normal) > 0.9)
-    settled &= buried | (found.vector.norm() - found.at_least < 3 * tolerance)
+    settled &= buried | pierced | (found.vector.norm() - found.at_least < 3 * tolerance)
 
     pinched = (normal.z < -0.7) & (point.z + distance < _PINCHED) & (distance < 0)
     aside = point - placed.world_from_mesh.apply(Vec3.of(surface.centre))

@@ -9,7 +9,7 @@ SELF_COLLISION = "self-collision"
 _APART = Constraint(TOLERANCE, STIFFNESS, STRENGTH, "m", lower=0.0)
 
 
-def _all_patches(proximity: Proximity, obstacle: int) -> tuple[tuple[int, ...], Contacts]:
+def _all_patches(proximity: Proximity, obstacle: int, data: None) -> tuple[tuple[int, ...], Contacts]:
     return proximity.links, proximity.contacts[obstacle]
 
 
@@ -19,7 +19,7 @@ def non_penetration(mesh_names: list[str]) -> list[ContactTerm]:
     return [ContactTerm(f"{name} penetration", _all_patches, _APART, choice=i) for i, name in enumerate(names)]
 
 
-def _with_itself(proximity: Proximity, choice: None) -> tuple[Movers, Contacts]:
+def _with_itself(proximity: Proximity, choice: None, data: None) -> tuple[Movers, Contacts]:
     assert proximity.own is not None, "the problem has no hulls"
     return proximity.own
 

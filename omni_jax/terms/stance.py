@@ -3,11 +3,14 @@
 import numpy as np
 from jax import Array
 
+from omni_jax.geometry.poses import unit
+from omni_jax.motion.skeletons import FEET
 from omni_jax.robot.robot import Foot
 from omni_jax.robot.tree import Sites
-from omni_jax.scene.contacts import Contacts
+from omni_jax.scene.contacts import Contacts, Movers
 from omni_jax.terms.non_penetration import STIFFNESS, STRENGTH, TOLERANCE
-from omni_jax.terms.term import Constraint, ContactTerm, Cost, Frame, Proximity, Term
+from omni_jax.terms.places import Places, dots, rotated
+from omni_jax.terms.term import Constraint, ContactTerm, Cost, Frame, Groups, Proximity, Term
 
 _DRIFT, _HOVER = 1e-3, 1e-3
 _WALL = 0.05
@@ -15,6 +18,8 @@ _WALL = 0.05
 _UNDERSIDE = 0.03
 """Metres over a foot's lowest point. Higher up all counts as wall, or a foot that hangs over a ledge would be drawn
 to its top and its side in turn."""
+_ON_AN_END = 0.1
+"""The share of the weight on sideways tilt that a foot on its toe or its heel gets."""
 
 
 def _pivot_steps(before: Frame, now: Frame, data: None, params: None) -> Array:
@@ -35,32 +40,32 @@ def no_sliding(feet: tuple[Foot, ...], toes: np.ndarray, heels: np.ndarray, fps:
     return Term("foot sliding", _pivot_steps, role, span=2, sites=pivots, active=active)
 
 
-def _support_rank(contacts: Contacts) -> Array:
-    underneath = contacts.point.z < contacts.point.z.min(axis=0) + _UNDERSIDE
-    level = contacts.normal.z**3  # an edge's slanted normal counts for little
-    return contacts.distance + _WALL * (1 - level * underneath)
+def _lowest(proximity: Proximity, choice: tuple[Groups, int], data: None) -> tuple[Movers, Contacts]:
+    soles, supports = choice
+
+    def rank(contacts: Contacts, obstacle: int, foot: int) -> Array:
+        underneath = contacts.point.z < contacts.point.z.min(axis=0) + _UNDERSIDE
+        level = contacts.normal.z**3  # an edge's slanted normal counts for little
+        return contacts.distance + _WALL * (1 - level * underneath)
+
+    return proximity._replace(contacts=proximity.contacts[:supports]).closest(soles, rank)
 
 
-def _lowest(proximity: Proximity, choice: tuple[tuple[int, ...], tuple[int, ...]]) -> tuple[tuple[int, ...], Contacts]:
-    links, supports = choice
-    return links, proximity.closest(links, supports, _support_rank)
-
-
-def on_support(feet: tuple[Foot, ...], planted: np.ndarray, supports: tuple[int, ...]) -> ContactTerm:
-    """Some part of a planted foot touches one of the obstacles numbered in `supports`."""
+def on_support(soles: Groups, planted: np.ndarray, supports: int) -> ContactTerm:
+    """One of a planted foot's patches touches one of the first so many obstacles."""
     role = Constraint(TOLERANCE, STIFFNESS, STRENGTH / 2, "m", upper=_HOVER)
-    return ContactTerm(
-        "foot hovering", _lowest, role, (tuple(foot.link for foot in feet), supports), planted.astype(float)
-    )
+    return ContactTerm("foot hovering", _lowest, role, (soles, supports), active=planted.astype(float))
 
 
-def _tilts(frame: Frame, data: None, widths: Array) -> Array:
-    heights = frame.positions[:, 2].reshape(-1, 2)
-    return (heights[:, 0] - heights[:, 1]) / widths
+def _tilts(frame: Frame, places: Places, axes: Array) -> Array:
+    normals = rotated(places.world_from_body[FEET], places.normal[FEET])
+    return dots(rotated(frame.rotations[:, None], axes), normals[:, None]).ravel()
 
 
-def level_soles(feet: tuple[Foot, ...], planted: np.ndarray, weight: float) -> Term:
-    """No keypoint decides a foot's sideways tilt, and a foot left to itself stands on one edge."""
-    widths = np.array([np.linalg.norm(foot.toe.offsets[0] - foot.toe.offsets[1]) for foot in feet])
-    corners = Sites.join([foot.toe for foot in feet])
-    return Term("level soles", _tilts, Cost(weight), sites=corners, params=widths, active=planted.astype(float))
+def flat_soles(feet: tuple[Foot, ...], places: Places, planted: np.ndarray, flat: np.ndarray, weight: float) -> Term:
+    """A sole lies on its support where the human's does. On its toe or its heel, it still does not tilt sideways."""
+    toes, heels = (np.array([end.offsets for end in ends]) for ends in zip(*feet))
+    axes = unit(np.stack([toes[:, 0] - toes[:, 1], (toes - heels).mean(axis=1)], axis=1))
+    sites = Sites(tuple(foot.link for foot in feet), np.zeros((len(feet), 3)))
+    active = np.stack([np.maximum(flat, _ON_AN_END * planted), flat], axis=2).reshape(len(flat), -1)
+    return Term("flat soles", _tilts, Cost(weight), sites=sites, data=places, params=axes, active=active)

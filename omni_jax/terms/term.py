@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
+import numpy as np
 from jax import Array
 from jaxtyping import Float
 
@@ -20,6 +21,8 @@ from omni_jax.scene.contacts import Contacts, Links, Movers
 
 Rows = AnyArray | float
 """One number for all of a term's values, or one for each."""
+Groups = tuple[tuple[int, ...], ...]
+"""Groups of patches, by their flat indices into (PACK, packs)."""
 
 
 @pytree
@@ -97,29 +100,34 @@ class Proximity(NamedTuple):
     """The robot's closest contacts with itself."""
 
     def closest(
-        self, links: tuple[int, ...], obstacles: tuple[int, ...], rank: Callable[[Contacts], Array]
-    ) -> Contacts:
-        """For each link, the one contact with these obstacles that ranks lowest, shaped (1, links, frames)."""
+        self, groups: Groups, rank: Callable[[Contacts, int, int], Array]
+    ) -> tuple[Movers, Contacts]:
+        """For each group, the one contact that ranks lowest, shaped (1, groups, frames).
 
-        def best_of(link: int) -> Contacts:
-            own = slice(self.links.index(link), self.links.index(link) + self.links.count(link))
-            options = jax.tree.map(
-                lambda *parts: jnp.concatenate([part[:, own].reshape(-1, part.shape[-1]) for part in parts]),
-                *(self.contacts[obstacle] for obstacle in obstacles),
-            )
-            return pick(options, stage(argmin(rank(options), 0)))
+        `rank` also gets the numbers of the obstacle and of the group.
+        """
 
-        return stage(jax.tree.map(lambda *parts: jnp.stack(parts)[None], *map(best_of, links)))
+        def best_of(number: int, group: tuple[int, ...]) -> tuple[Array, Contacts]:
+            slot, pack = np.divmod(group, len(self.links))
+            options = stage([jax.tree.map(lambda part: part[slot, pack], each) for each in self.contacts])
+            best = argmin(jnp.concatenate([rank(each, obstacle, number) for obstacle, each in enumerate(options)]), 0)
+            links = jnp.asarray(np.tile(np.array(self.links)[pack], len(options)))
+            return links[best], pick(jax.tree.map(lambda *parts: jnp.concatenate(parts), *options), best)
+
+        found = jax.tree.map(lambda *parts: jnp.stack(parts)[None], *map(best_of, range(len(groups)), groups))
+        return stage((Movers(found[0][0]), found[1]))
 
 
 @pytree
 class ContactTerm:
     name: str = static()
-    function: Callable[[Proximity, Any], tuple[Links, Contacts]] = static()
-    """`function(proximity, choice)` returns links, and contacts shaped (per link, links, frames)."""
+    function: Callable[[Proximity, Any, Any], tuple[Links, Contacts]] = static()
+    """`function(proximity, choice, data)` returns links, and contacts shaped (per link, links, frames)."""
     role: Cost | Constraint
     choice: Any = static(default=None)
     """Anything hashable that tells the function which links and obstacles are meant."""
+    data: Any = None
+    """A pytree with a leading axis of frames. The function gets all of it."""
     active: Float[AnyArray, "frames #links"] | None = None
 
 

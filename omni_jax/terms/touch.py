@@ -1,30 +1,24 @@
-"""A hand touches a mesh while the human's does. The interaction mesh alone leaves it centimetres away."""
+"""A part touches what the human's does. The interaction mesh alone leaves it centimetres away."""
 
+import jax.numpy as jnp
 import numpy as np
-from scipy.ndimage import distance_transform_edt
+from jax import Array
 
-from omni_jax.scene.contacts import Contacts
-from omni_jax.terms.term import ContactTerm, Cost, Proximity
+from omni_jax.scene.contacts import Contacts, Movers
+from omni_jax.terms.term import ContactTerm, Cost, Groups, Proximity
 
-_FADE = 0.04
-"""Seconds in which the weight falls by a factor e outside a phase, so that the hand does not jump to the surface."""
-
-
-def _nearest(proximity: Proximity, choice: tuple[tuple[int, ...], int]) -> tuple[tuple[int, ...], Contacts]:
-    links, obstacle = choice
-    return links, proximity.closest(links, (obstacle,), lambda each: each.distance)
+TOUCH = "touch"
 
 
-def touch_name(body: str) -> str:
-    return f"{body} touch"
-
-
-def touch(
-    name: str, hands: tuple[int, ...], obstacle: int, touching: np.ndarray, fps: float, weight: float
-) -> ContactTerm:
-    """A cost and not a constraint: a smaller robot cannot always reach. `touching` is (frames, hands)."""
-    away = (
-        np.stack([distance_transform_edt(~flags) if flags.any() else flags + np.inf for flags in touching.T], 1) / fps
+def _nearest(proximity: Proximity, groups: Groups, obstacles: Array) -> tuple[Movers, Contacts]:
+    return proximity.closest(
+        groups, lambda each, obstacle, group: each.distance + jnp.where(obstacles[:, group] == obstacle, 0, 1e6)
     )
-    active = np.where(away < 6 * _FADE, np.exp(-away / _FADE), 0)
-    return ContactTerm(touch_name(name), _nearest, Cost(weight), (hands, obstacle), active)
+
+
+def touch(groups: Groups, obstacles: np.ndarray, share: np.ndarray, weight: float) -> ContactTerm:
+    """Each group of patches is drawn to the obstacle that `obstacles` (frames, groups) numbers.
+
+    A cost and not a constraint: a smaller robot cannot always reach.
+    """
+    return ContactTerm(TOUCH, _nearest, Cost(weight), groups, obstacles, share)

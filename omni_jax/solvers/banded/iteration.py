@@ -66,9 +66,10 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: Stat
     )
 
     def track(obstacle: tracking.Obstacle, tracker: tracking.Tracker) -> tracking.Tracker:
+        before = None if obstacle.known is None and obstacle.guide is None else tracker.witness
         tracker = jax.lax.cond(
             since == schedule.unsearched,
-            lambda: tracking.start_tracking(patches, obstacle, world_from_pack),
+            lambda: tracking.start_tracking(patches, obstacle, before, world_from_pack),
             lambda: tracking.moved(patches, tracker, state.scene.world_from_pack, world_from_pack),
         )
         return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
@@ -190,7 +191,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
     def shapes() -> tuple[dict[str, lagrangian.Duals], dict[str, Array], _Scene]:
         posed = pose(problem.tree, start)
         world_from_pack = pack_poses(problem.patches, posed.poses)
-        trackers = (tracking.start_tracking(problem.patches, each, world_from_pack) for each in problem.obstacles)
+        trackers = (tracking.start_tracking(problem.patches, each, None, world_from_pack) for each in problem.obstacles)
         scene = _Scene(tuple(trackers), world_from_pack, own)
         rows = _linearize(problem, posed, scene, escaping=False)
         duals = {
@@ -205,7 +206,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
     zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
     duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
     trackers = (
-        tracker._replace(witness=obstacle.known or tracker.witness)
+        tracker._replace(witness=tracking.first_witness(problem.patches, obstacle) or tracker.witness)
         for obstacle, tracker in zip(problem.obstacles, scene.trackers)
     )
     best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)

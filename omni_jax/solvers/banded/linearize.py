@@ -112,7 +112,7 @@ def linearize(term: Term, posed: Posed) -> Rows:
 
 
 def linearize_contacts(term: ContactTerm, proximity: Proximity, posed: Posed) -> ContactRows | LooseRows:
-    links, contacts = term.function(proximity, term.choice)
+    links, contacts = term.function(proximity, term.choice, term.data)
     moment = (contacts.point - Vec3.of(posed.poses[:, 3, 0])).cross(contacts.normal)
     values, wrenches = stage((contacts.distance, jax.tree.leaves((contacts.normal, moment))))
     if not isinstance(links, Movers):

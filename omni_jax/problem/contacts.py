@@ -1,0 +1,83 @@
+"""Carry the human's touches over to the robot's scene, as terms."""
+
+import numpy as np
+from scipy.ndimage import gaussian_filter1d
+
+from omni_jax.geometry.poses import unit
+from omni_jax.motion.skeletons import FEET, HANDS
+from omni_jax.problem.phases import Phases
+from omni_jax.problem.scaling import Scaled
+from omni_jax.problem.weights import Weights
+from omni_jax.robot.robot import Robot
+from omni_jax.scene.scene import Body
+from omni_jax.scene.tracking import Obstacle
+from omni_jax.terms.places import Places, contact_place, hand_slip, palm_facing
+from omni_jax.terms.stance import flat_soles
+from omni_jax.terms.term import AnyTerm
+from omni_jax.terms.touch import touch
+
+_TOUCH_FADE, _PLACE_FADE = 0.04, 0.08
+"""Seconds in which a weight falls by a factor e outside a touch, so that the part does not jump to the surface."""
+_SMOOTH = 0.05
+"""Seconds."""
+_EDGE_ON, _FACING = 0.25, 0.6
+"""Cosines between which a touch goes over from the fingertips or the hand's edge to the palm."""
+_STILL, _SLIDING = 0.03, 0.06
+"""Metres a second between which a human's palm goes over from the one to the other."""
+_LOOSE_DEPTH, _PLANTED_SHARE = 0.3, 0.1
+
+
+def _faded(seconds_away: np.ndarray, fade: float) -> np.ndarray:
+    return np.where(seconds_away < 6 * fade, np.exp(-seconds_away / fade), 0)
+
+
+def _smoothed(values: np.ndarray, body: np.ndarray, fps: float) -> np.ndarray:
+    """Over time, but never across a change of body: the frames of reference differ."""
+    smooth = values.copy()
+    for name in np.unique(body):
+        own = (body == name)[..., None]
+        total, share = (gaussian_filter1d(each, _SMOOTH * fps, axis=0) for each in (values * own, own * 1.0))
+        np.divide(total, share, out=smooth, where=own)
+    return smooth
+
+
+def _places(phases: Phases, scaled: Scaled, robot: Robot, with_palm: np.ndarray, fps: float) -> Places:
+    """A palm lies on its place. Any other part is as high over it as the scaled human's."""
+    touches, radii = phases.touches, np.zeros(with_palm.shape[1])
+    radii[HANDS] = [palm.radius for palm in robot.parts.palms]
+    heights = np.linalg.norm(touches.points - touches.places, axis=2)
+    heights = with_palm * radii + (1 - with_palm) * scaled.scale * heights
+    points, places = (scaled.on_body(each, touches.body) for each in (touches.points, touches.places))
+    # Before and after a touch the part comes and goes as the human's does, around the same side of what is in the way.
+    offsets = places + touches.normals * heights[..., None] - points
+    offsets = np.take_along_axis(offsets, touches.nearest[..., None], axis=0)
+    points += offsets * _faded(touches.seconds_away, 2 * _PLACE_FADE)[..., None]
+    unmoved = np.broadcast_to(np.eye(3, 4), (*heights.shape, 3, 4))
+    normals = unit(_smoothed(touches.normals, touches.body, fps))
+    firm = np.maximum(with_palm, _LOOSE_DEPTH)
+    return Places(touches.body, _smoothed(points, touches.body, fps), normals, firm, unmoved, unmoved)
+
+
+def contact_terms(
+    phases: Phases, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], fps: float, weights: Weights
+) -> list[AnyTerm]:
+    touches, parts = phases.touches, robot.parts
+    with_palm = gaussian_filter1d(np.interp(touches.facing, [_EDGE_ON, _FACING], [0, 1]), _SMOOTH * fps, axis=0)
+    places, numbers = _places(phases, scaled, robot, with_palm, fps), np.zeros_like(touches.body)
+    for number, (body, obstacle) in enumerate(obstacles.items(), start=1):
+        places, numbers[touches.body == body] = places.on_path(body, obstacle.world_from_mesh), number
+
+    # A planted foot has its constraints. It needs no place on level ground, and may step aside for a larger object.
+    touching, placed = (_faded(touches.seconds_away, fade) for fade in (_TOUCH_FADE, _PLACE_FADE))
+    standing = np.take_along_axis(phases.planted, touches.nearest[:, FEET], axis=0)
+    touching[:, FEET] *= ~standing
+    placed[:, FEET] *= np.where(standing, _PLANTED_SHARE * phases.planted * (touches.body[:, FEET] == Body.TERRAIN), 1)
+    held = touches.touched[:, HANDS]
+    still = np.interp(touches.speeds[:, HANDS], [_STILL, _SLIDING], [1, 0]) * (held > 0) * (held == np.roll(held, 1, 0))
+    return [
+        touch(parts.patches, numbers, touching, weights.touch),
+        contact_place(parts, places, placed, weights.contact_place),
+        palm_facing(parts, places, (placed * with_palm)[:, HANDS], weights.palm_facing),
+        hand_slip(parts, places, still, fps, weights.hand_slip),
+        flat_soles(robot.feet, places, phases.planted, phases.flat, weights.level_sole),
+    ]
