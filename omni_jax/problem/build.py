@@ -5,8 +5,8 @@ import numpy as np
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, KEYPOINTS, TRUNK
-from omni_jax.problem.contacts import contact_terms
-from omni_jax.problem.guide import guide_points
+from omni_jax.problem.contacts import contact_terms, side_terms
+from omni_jax.problem.fences import find_fences
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import Phases
 from omni_jax.problem.problem import Problem
@@ -50,12 +50,11 @@ def build_problem(
     obstacles: dict[Body, Obstacle] = {}
     terms: list[AnyTerm] = []
 
-    guide = guide_points(motion, robot)
     underfoot = ground_points(start)
     if scene.terrain is not None:
         terrain = scene.terrain.transformed(scale * np.eye(3), -scaled.origin)
         underfoot = np.concatenate([underfoot, terrain_points(terrain, keypoints[:, 0])], axis=1)
-        obstacles[Body.TERRAIN] = Obstacle(index_surface(terrain, on_ground=True), unmoved, guide=scaled.in_world(guide))
+        obstacles[Body.TERRAIN] = Obstacle(index_surface(terrain, on_ground=True), unmoved)
     supports = 1 + len(obstacles)
     laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
     terms.append(interaction(GROUND_MESH, sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight))
@@ -64,13 +63,15 @@ def build_problem(
         centre, (surface, points) = scene.object.centre, _about_centre(scene.object)
         world_from_object = as_matrices(scaled.object_poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ centre - scaled.origin
-        obstacles[Body.OBJECT] = Obstacle(surface, world_from_object, guide=into_frame(motion.object_poses, guide) - centre)
+        obstacles[Body.OBJECT] = Obstacle(surface, world_from_object)
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
         around = scale * (into_frame(motion.object_poses, motion.keypoints(KEYPOINTS)) - centre)
         shrunk = scale * points
         laplacian = mesh_laplacian(around, shrunk)
         terms.append(interaction(OBJECT_MESH, sites, laplacian, around, shrunk, points, world_from_object, weight))
 
+    if fences := find_fences(motion, phases.source):
+        terms.append(side_terms(fences, scaled, robot, obstacles, weights.sides))
     if (hand_axes := motion.hand_axes()) is not None:
         terms.append(hand_orientation(robot.hands, hand_axes, weights.hand_orientation))
     terms += [

@@ -4,7 +4,10 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from omni_jax.geometry.poses import unit
-from omni_jax.motion.skeletons import FEET, HANDS
+from omni_jax.motion.skeletons import FEET, HANDS, SIDES
+from omni_jax.problem.fences import Fences
+from omni_jax.robot.tree import Sites
+from omni_jax.terms.sides import same_sides
 from omni_jax.problem.phases import Phases
 from omni_jax.problem.scaling import Scaled
 from omni_jax.problem.weights import Weights
@@ -58,14 +61,29 @@ def _places(phases: Phases, scaled: Scaled, robot: Robot, with_palm: np.ndarray,
     return Places(touches.body, _smoothed(points, touches.body, fps), normals, firm, unmoved, unmoved)
 
 
+def _on_paths(places: Places, obstacles: dict[Body, Obstacle]) -> Places:
+    for body, obstacle in obstacles.items():
+        places = places.on_path(body, obstacle.world_from_mesh)
+    return places
+
+
+def side_terms(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], weight: float) -> AnyTerm:
+    unmoved = np.broadcast_to(np.eye(3, 4), (*fences.body.shape, 3, 4))
+    places = Places(fences.body, scaled.on_body(fences.points, fences.body), fences.normals, fences.share, unmoved, unmoved)
+    ends = robot.parts.sites
+    arms = [[robot.sites((f"{s}_shoulder", f"{s}_elbow", f"{s}_wrist")), Sites(ends.links[i:i+1], ends.offsets[i:i+1])] for i, s in enumerate(SIDES)]
+    legs = [robot.sites((f"{s}_hip", f"{s}_knee", f"{s}_ankle", f"{s}_toe")) for s in SIDES]
+    return same_sides(Sites.join([*arms[0], *arms[1], *legs]), _on_paths(places, obstacles), fences.share, weight)
+
+
 def contact_terms(
     phases: Phases, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], fps: float, weights: Weights
 ) -> list[AnyTerm]:
     touches, parts = phases.touches, robot.parts
     with_palm = gaussian_filter1d(np.interp(touches.facing, [_EDGE_ON, _FACING], [0, 1]), _SMOOTH * fps, axis=0)
-    places, numbers = _places(phases, scaled, robot, with_palm, fps), np.zeros_like(touches.body)
-    for number, (body, obstacle) in enumerate(obstacles.items(), start=1):
-        places, numbers[touches.body == body] = places.on_path(body, obstacle.world_from_mesh), number
+    places, numbers = _on_paths(_places(phases, scaled, robot, with_palm, fps), obstacles), np.zeros_like(touches.body)
+    for number, body in enumerate(obstacles, start=1):
+        numbers[touches.body == body] = number
 
     # A planted foot has its constraints. It needs no place on level ground, and may step aside for a larger object.
     touching, placed = (_faded(touches.seconds_away, fade) for fade in (_TOUCH_FADE, _PLACE_FADE))

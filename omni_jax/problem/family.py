@@ -46,7 +46,7 @@ def anchored(
     feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED))
     return replace(
         problem,
-        obstacles=tuple(replace(obstacle, known=known, guide=None) for obstacle, known in zip(problem.obstacles, contacts)),
+        obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),
         terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), feet),
         start=nominal,
     )

@@ -61,7 +61,7 @@ def padded(problem: Problem) -> Problem:
 
     return replace(
         problem,
-        obstacles=tuple(replace(each, world_from_mesh=longer(each.world_from_mesh), guide=longer(each.guide)) for each in problem.obstacles),
+        obstacles=tuple(replace(each, world_from_mesh=longer(each.world_from_mesh)) for each in problem.obstacles),
         terms=tuple(map(longer_term, problem.terms)),
         start=longer(problem.start),
     )

@@ -21,6 +21,7 @@ _WIDEST = 0.1
 """Metres: the longest edge of a patch, and the widest spread of its faces."""
 _ABSENT = -100.0
 """The radius of a patch that only fills a pack: it is then far from everything."""
+_SNUG = 0.85
 _FACES, _WALLS, _BACK = 39, 8, 0.015
 
 
@@ -49,8 +50,8 @@ class Patches:
     """Outward normals and offsets that roughly enclose the layer just under the patch."""
     spheres: Float[AnyArray, "4 packs"]
     """The centre and radius of a sphere around each pack's vertices."""
-    balls: Float[AnyArray, "4 PACK packs"]
-    """The centre and radius of a ball that fills the shape behind each patch."""
+    cores: Float[AnyArray, "7 PACK packs"]
+    """A capsule that fills the shape behind each patch: the start of its axis, the way to the end, and the radius."""
 
 
 class _Patch(NamedTuple):
@@ -59,7 +60,7 @@ class _Patch(NamedTuple):
     outward: np.ndarray
     """The normals of its largest faces."""
     mean_outward: np.ndarray
-    ball: np.ndarray
+    core: np.ndarray
 
 
 def _without_slivers(shape: Shape) -> Shape:
@@ -82,20 +83,22 @@ def _repeated(rows: np.ndarray, count: int) -> np.ndarray:
     return rows.take(np.arange(count), axis=0, mode="wrap")
 
 
-def _ball(start: np.ndarray, inward: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
-    """Go inward for as long as the room between the hull's planes grows by at least a third of the way gone."""
+def _core(start: np.ndarray, inward: np.ndarray, along: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """Go inward for as long as that gains room, then see how far a slightly smaller ball can move along the shape."""
     steps = np.linspace(0, 0.12, 25)
-    centres = start + steps[:, None] * inward
-    room = (offsets - centres @ normals.T).min(axis=1)
-    best = (room - steps / 3).argmax()
-    return np.r_[centres[best], room[best]]
+    room = offsets - (start + steps[:, None] * inward) @ normals.T
+    best = (room.min(axis=1) - steps / 3).argmax()
+    radius = _SNUG * room[best].min()
+    closing = normals @ along / np.maximum(room[best] - radius, 1e-9)
+    back, forth = 1 / min(closing.min(), -1 / _WIDEST), 1 / max(closing.max(), 1 / _WIDEST)
+    return np.r_[start + steps[best] * inward + back * along, (forth - back) * along, radius]
 
 
 def _split(shape: Shape) -> Iterator[_Patch]:
     """Halve the faces along their widest direction until each group is small."""
     if not len(shape.faces):
-        ball = np.r_[shape.vertices.mean(axis=0), shape.radius]
-        yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3), ball)
+        core = np.r_[shape.vertices[0], shape.vertices[-1] - shape.vertices[0], 0]
+        yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3), core)
         return
     shape = _without_slivers(shape)
     a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
@@ -103,6 +106,7 @@ def _split(shape: Shape) -> Iterator[_Patch]:
     outward *= np.sign((outward * (centres - centres.mean(axis=0))).sum(axis=1, keepdims=True))
     normals = unit(outward[np.square(outward).sum(axis=1) > 1e-18])
     offsets = (normals @ shape.vertices.T).max(axis=1)
+    longest = np.linalg.eigh(np.cov(shape.vertices.T))[1][:, -1]
     waiting = [np.square(outward).sum(axis=1).argsort()[::-1]]  # largest first, and the splits keep that order
     while waiting:
         faces = waiting.pop()
@@ -117,8 +121,8 @@ def _split(shape: Shape) -> Iterator[_Patch]:
         else:
             vertices = shape.vertices[_repeated(used, VERTICES)]
             mean_outward = outward[faces].sum(axis=0)
-            ball = _ball(own.mean(axis=0), -unit(mean_outward), normals, offsets)
-            yield _Patch(vertices, 0.0, outward[_repeated(faces, _FACES)], mean_outward, ball)
+            core = _core(own.mean(axis=0), -unit(mean_outward), longest, normals, offsets)
+            yield _Patch(vertices, 0.0, outward[_repeated(faces, _FACES)], mean_outward, core)
             continue
         waiting += [faces[low], faces[~low]]
 
@@ -143,7 +147,7 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
         packs = -(-len(own) // PACK)
         links += [link] * packs
         patches += own + [own[0]._replace(radius=_ABSENT)] * (packs * PACK - len(own))
-    vertices, radii, outward, mean_outward, balls = map(np.array, zip(*patches))
+    vertices, radii, outward, mean_outward, cores = map(np.array, zip(*patches))
     inward = -unit(mean_outward)
 
     def packed(array: np.ndarray) -> np.ndarray:
@@ -153,4 +157,4 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
     centres = (in_pack.min(axis=1) + in_pack.max(axis=1)) / 2
     spheres = np.vstack([centres.T, np.linalg.norm(in_pack - centres[:, None], axis=2).max(axis=1)])
     planes = packed(_planes(vertices, outward, inward))
-    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres, packed(balls))
+    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres, packed(cores))

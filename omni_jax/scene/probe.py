@@ -48,6 +48,12 @@ class Probe:
         """Whether each point is that near to a sample."""
         return np.isfinite(self._all.query(points, distance_upper_bound=reach)[0])
 
+    def around(self, points: np.ndarray, reach: float) -> tuple[np.ndarray, Spot]:
+        """The distance to a sample that is about the nearest, and that sample. Beyond `reach` it is infinite."""
+        distances, index = self._all.query(points, distance_upper_bound=reach, eps=0.1)
+        nearest = self.samples.where(index.clip(max=self._all.n - 1))
+        return distances, Spot(nearest.points, self.mesh.normals[nearest.faces])
+
     def nearest(self, points: np.ndarray) -> Spot:
         """For points (N, 3), with the normal of the nearest face."""
         faces = self.samples.faces.take(self._all.query(points, k=_NEIGHBOURS)[1], mode="clip")

@@ -24,14 +24,24 @@ _PINCHED = 0.05
 """An underside less than this many metres above the ground leaves a link no room to pass below it."""
 
 
+class Core(NamedTuple):
+    """See `Patches.cores`."""
+
+    start: Vec3
+    along: Vec3
+    radius: Array
+
+    def nearest(self, point: Vec3) -> Vec3:
+        share = (point - self.start).dot(self.along) / (self.along.dot(self.along) + 1e-12)
+        return self.start + self.along * jnp.clip(share, 0, 1)
+
+
 class Placed(NamedTuple):
     """Patches, and where they and the mesh are. Arrays are (list,) or (list, VERTICES)."""
 
     vertices: Vec3
     inward: Vec3
-    ball_centre: Vec3
-    ball_radius: Array
-    """Beyond the patch's own radius."""
+    core: Core
     world_from_link: Pose
     world_from_mesh: Pose
 
@@ -66,7 +76,8 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
 
     lowest = partial(lowest_along, placed.vertices)
     vertex, lift = lowest(normal), stage(normal * (_LIFT + jnp.clip(-expected, 0, _DEEPEST)))
-    queries = stage([mesh_from_link.apply(point) for point in (old.on_link + lift, vertex, placed.ball_centre)])
+    centre = stage(placed.core.nearest(old.on_link - normal * expected))
+    queries = stage([mesh_from_link.apply(point) for point in (old.on_link + lift, vertex, centre)])
     hits = nearest(surface, stage(jax.tree.map(lambda *three: jnp.concatenate(three), *queries)))
     at_lifted, at_vertex, at_ball = (jax.tree.map(lambda v, i=i: v.reshape(3, -1)[i], hits) for i in range(3))
 
@@ -90,8 +101,8 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     use_point = stage(buried | (at_vertex.distance < by_gap[2] + _SETTLED / 2))
     by_patch = stage(select(use_point, by_point, by_gap))
     # A rod through a link crosses patches all around it, and they hold it there. The link's inside knows the way out.
-    on_ball = placed.ball_centre - mesh_from_link.unrotate(at_ball.normal) * placed.ball_radius
-    by_ball = (on_ball, at_ball.normal, at_ball.distance - placed.ball_radius)
+    on_ball = centre - mesh_from_link.unrotate(at_ball.normal) * placed.core.radius
+    by_ball = (on_ball, at_ball.normal, at_ball.distance - placed.core.radius)
     pierced = stage((by_ball[2] < -_PIERCED) & ((by_ball[2] < by_patch[2]) | (by_ball[1].dot(by_patch[1]) < 0.5)))
     on_link, normal, distance = stage(select(pierced, by_ball, by_patch))
     point, normal = stage((world_from_link.apply(on_link), placed.world_from_mesh.rotate(normal)))

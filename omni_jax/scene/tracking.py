@@ -18,7 +18,7 @@ from omni_jax.geometry.worklists import Worker, read_at, write_at
 from omni_jax.pytrees import AnyArray, pytree
 from omni_jax.robot.patches import Patches
 from omni_jax.scene.contacts import Contacts, PackPoses
-from omni_jax.scene.search import Placed, Witness, at_deepest_peak, improve
+from omni_jax.scene.search import Core, Placed, Witness, at_deepest_peak, improve
 from omni_jax.scene.surface import Surface, nearest
 
 _NEAR = 0.004
@@ -35,8 +35,6 @@ class Obstacle:
     world_from_mesh: Float[AnyArray, "frames 3 4"]
     known: Witness | None = None
     """The contacts of the problem's first guess, where an earlier solve has found them."""
-    guide: Float[AnyArray, "frames packs 3"] | None = None
-    """Otherwise, for each pack, a point in the mesh's frame that is on the side of it where the pack belongs."""
 
     def pose(self) -> Pose:
         return Pose.of(stage(jnp.moveaxis(self.world_from_mesh, 0, -1)))
@@ -83,19 +81,7 @@ def _room(distance: Array) -> Array:
     return 0.7 * jnp.maximum(distance - _NEAR, 0)
 
 
-def first_witness(patches: Patches, obstacle: Obstacle) -> Witness | None:
-    """Contacts to go by before the first search: each patch's ball, against the plane that its guide point sees."""
-    if obstacle.known is not None or obstacle.guide is None:
-        return obstacle.known
-    points, world_from_mesh = Vec3.of(stage(jnp.asarray(obstacle.guide).T)), obstacle.pose()
-    distance, normal = jax.lax.map(lambda row: nearest(obstacle.surface, row)[:2], points)
-    touched, normal = stage((world_from_mesh.apply(points - normal * distance), world_from_mesh.rotate(normal)))
-    offset = normal.dot(touched) + (patches.balls[3] - jnp.maximum(patches.radii, 0))[..., None]
-    centre = Vec3.of(patches.balls[:3, ..., None])
-    return jax.tree.map(lambda part: jnp.broadcast_to(part, offset.shape), Witness(centre, normal, offset, (centre,) * 3))
-
-
-def start_tracking(patches: Patches, obstacle: Obstacle, before: Witness | None, world_from_pack: PackPoses) -> Tracker:
+def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: PackPoses) -> Tracker:
     """The broad phase: a patch whose centre is further from the mesh than its own size needs no search yet."""
     centre, world_from_mesh = patches.vertices.mean(axis=-1), obstacle.pose()
     size = jnp.linalg.norm(patches.vertices - centre[..., None], axis=0).max(axis=-1) + patches.radii
@@ -107,8 +93,8 @@ def start_tracking(patches: Patches, obstacle: Obstacle, before: Witness | None,
     clear = distance - size[..., None] - obstacle.surface.spacing
     on_link = Vec3.of(jnp.broadcast_to(centre[..., None], (3, *distance.shape)))
     witness = Witness(on_link, normal, normal.dot(point) - distance, (on_link,) * 3)
-    if before is not None:
-        witness = select(clear > _NEAR, witness, before)
+    if obstacle.known is not None:
+        witness = select(clear > _NEAR, witness, obstacle.known)
     return Tracker(witness, jnp.where(clear > _NEAR, _room(clear), _AT_ONCE), jnp.zeros_like(world_from_pack[0, 0]))
 
 
@@ -134,9 +120,9 @@ def _search(
         stage(jnp.moveaxis(jnp.take(obstacle.world_from_mesh, frame, axis=0, mode="clip"), 0, -1))
     )
     vertices, inward = Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward))
-    ball = of_patch(patches.balls)
-    radius = ball[3] - jnp.maximum(read_at(patches.radii, patch), 0)
-    placed, surface = Placed(vertices, inward, Vec3.of(ball[:3]), radius, world_from_link, world_from_mesh), obstacle.surface
+    core = of_patch(patches.cores)
+    core = Core(Vec3.of(core[:3]), Vec3.of(core[3:6]), core[6])
+    placed, surface = Placed(vertices, inward, core, world_from_link, world_from_mesh), obstacle.surface
     old, old_due = read_at((tracker.witness, tracker.due), index)
 
     start = jax.lax.cond(

@@ -5,6 +5,7 @@ These are costs and not constraints: a smaller robot cannot always reach.
 
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -66,7 +67,8 @@ def _local(world_from_body: AnyArray, points: Array) -> Array:
 def _from_places(frame: Frame, places: Places, params: None) -> Array:
     error = _local(places.world_from_body, frame.positions) - places.point
     error -= places.normal * ((1 - places.firm_depth) * dots(error, places.normal))[:, None]
-    return (error * (1 + dots(error, error)[:, None] / _OUT_OF_REACH**2) ** -0.25).ravel()
+    # Reweighting gives the pseudo-Huber loss its gradient. Differentiated through, it would make each step overshoot.
+    return (error * jax.lax.stop_gradient(1 + dots(error, error)[:, None] / _OUT_OF_REACH**2) ** -0.25).ravel()
 
 
 def contact_place(parts: Parts, places: Places, share: np.ndarray, weight: float) -> Term:

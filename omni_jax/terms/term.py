@@ -87,6 +87,8 @@ class Term:
     sparsity: Sparsity = static(default=Sparsity.DENSE)
     leading: int | None = static(default=None)
     """It applies to only so many first frames, and costs nothing in the rest. `data` and `active` are as short."""
+    scaffold: bool = static(default=False)
+    """A cost that only leads the first iterations to the right basin, and has no part in the solution."""
 
 
 class Proximity(NamedTuple):

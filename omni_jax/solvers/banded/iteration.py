@@ -66,10 +66,9 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: Stat
     )
 
     def track(obstacle: tracking.Obstacle, tracker: tracking.Tracker) -> tracking.Tracker:
-        before = None if obstacle.known is None and obstacle.guide is None else tracker.witness
         tracker = jax.lax.cond(
             since == schedule.unsearched,
-            lambda: tracking.start_tracking(patches, obstacle, before, world_from_pack),
+            lambda: tracking.start_tracking(patches, obstacle, world_from_pack),
             lambda: tracking.moved(patches, tracker, state.scene.world_from_pack, world_from_pack),
         )
         return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
@@ -127,7 +126,7 @@ def _keep_best(
     """The latest iterate of those that miss the constraints least."""
     tolerances = {term.name: term.role.tolerance for term in problem.terms if isinstance(term.role, Constraint)}
     excess = sum((jnp.maximum(misses[name] / tolerances[name] - 1, 0).sum() for name in misses), 0 * cost)
-    excess = jnp.where(state.iteration >= schedule.warm_up + schedule.thorough, excess, jnp.inf)
+    excess = jnp.where(state.iteration >= schedule.warm_up + jnp.maximum(schedule.thorough, schedule.scaffold), excess, jnp.inf)
     converged = (excess == 0) & (_step_rms(problem, state.damping.last_step) < schedule.step_tolerance)
     now = Solution(state.trajectory, misses, gaps, cost, excess == 0, converged, state.iteration)
     better = (excess <= state.best_excess) & ~state.best.converged  # under vmap, a finished lane may run on
@@ -174,6 +173,8 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
     for term, row in zip(problem.terms, rows):
         active = lagrangian.activity(term, _real_frames(problem))
         begun = active * (state.iteration >= _first_iteration(term, schedule))
+        if isinstance(term, Term) and term.scaffold:
+            begun *= since < schedule.scaffold
         if isinstance(term.role, Constraint):
             duals[term.name] = _duals(term, row, schedule, stage, state)
             misses[term.name] = lagrangian.misses(term, row.values, active, len(state.trajectory))
@@ -191,7 +192,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
     def shapes() -> tuple[dict[str, lagrangian.Duals], dict[str, Array], _Scene]:
         posed = pose(problem.tree, start)
         world_from_pack = pack_poses(problem.patches, posed.poses)
-        trackers = (tracking.start_tracking(problem.patches, each, None, world_from_pack) for each in problem.obstacles)
+        trackers = (tracking.start_tracking(problem.patches, each, world_from_pack) for each in problem.obstacles)
         scene = _Scene(tuple(trackers), world_from_pack, own)
         rows = _linearize(problem, posed, scene, escaping=False)
         duals = {
@@ -206,7 +207,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
     zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
     duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
     trackers = (
-        tracker._replace(witness=tracking.first_witness(problem.patches, obstacle) or tracker.witness)
+        tracker._replace(witness=obstacle.known or tracker.witness)
         for obstacle, tracker in zip(problem.obstacles, scene.trackers)
     )
     best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)

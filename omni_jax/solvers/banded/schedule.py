@@ -32,10 +32,12 @@ class Schedule:
     """Searches that a contact gets when the search begins, while it has not settled. Later it gets two."""
     escape: int = 9
     """Iterations in which a limb that is deep in a mesh is steered back out the way it went in."""
+    scaffold: int = 7
+    """Iterations in which the costs that are scaffolds still act."""
     thorough: int = 5
     """From this iteration on, contacts with a rough mesh are also checked against its peaks."""
-    first_firmness: float = 5e-4
-    firmness_growth: float = 2.1
+    first_firmness: float = 5e-3
+    firmness_growth: float = 1.7
     equality_lead: float = 1.0
     """How many times as firm as the inequalities the equalities start."""
     calm_step: float = math.inf
@@ -82,6 +84,7 @@ WARM = Schedule(
     unsearched=3,
     first_rounds=2,
     escape=7,
+    scaffold=5,
     first_firmness=1.2e-3,
     firmness_growth=3.0,
     equality_lead=30.0,
@@ -102,6 +105,7 @@ CAREFUL = replace(
     most_iterations=60,
     unsearched=6,
     escape=11,
+    scaffold=11,
     thorough=11,
     first_firmness=5e-4,
     firmness_growth=1.7,
