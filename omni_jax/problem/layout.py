@@ -19,6 +19,7 @@ _MOVED = 0.01
 """Metres from its first place at which an object has moved."""
 _STILL = 0.04
 """Metres a second below which an object that no hand holds is at rest."""
+_CARRIED = (0.3, 0.8)
 _SMOOTH = 0.3
 """Seconds."""
 
@@ -43,6 +44,9 @@ class Change:
     """(frames, 3): how far the terrain's change carries the robot."""
     hand_turns: AnyArray
     """(frames, hands): radians about the vertical by which the object's yaw turns each hand."""
+    first_step: AnyArray
+    """(frames, 6): the shift and the turn that take the nominal base to the first guess."""
+    follow: float = 1.0
     grip: float = 1.0
     """A factor on the weight of the hands' touch."""
 
@@ -123,12 +127,24 @@ class ObjectLayout:
     def yaws(self, variant: Variant) -> np.ndarray:
         return np.radians(variant.yaw) * np.exp(-self.seconds_moved / _YAW_SECONDS)
 
+    def shifts(self, variant: Variant) -> np.ndarray:
+        offset = variant.forward * self.forward + variant.left * np.cross(_UP, self.forward)
+        return offset * np.exp(-self.seconds_moved[:, None] / _SHIFT_SECONDS)
+
+    def carry(self, variant: Variant, bases: np.ndarray) -> np.ndarray:
+        """(frames, 6): how a robot next to it moves along. Started so, its arms are already around the right parts."""
+        arms = (bases - self.path[..., 3]) * (1 - _UP)
+        away = np.linalg.norm(arms, axis=1) - np.linalg.norm(self.outline, axis=1).max()
+        import os
+        share = np.interp(away, _CARRIED, [1, 0])[:, None] * float(os.environ.get("CA", 1))
+        turns = share * self.yaws(variant)[:, None] * _UP
+        return np.hstack([share * self.shifts(variant) + Rotation.from_rotvec(turns).apply(arms) - arms, turns])
+
     def place(self, variant: Variant, terrain: TerrainLayout | None, frames: slice = slice(None)) -> Placement:
         """Its lowest point keeps its height over the support, whatever its size."""
         stretch = stretch_along(self.axes, (variant.object_depth, variant.object_width, variant.object_height))
         rotations = Rotation.from_rotvec(self.yaws(variant)[frames, None] * _UP).as_matrix() @ self.path[frames, :, :3]
-        offset = variant.forward * self.forward + variant.left * np.cross(_UP, self.forward)
-        centres = self.path[frames, :, 3] + offset * np.exp(-self.seconds_moved[frames, None] / _SHIFT_SECONDS)
+        centres = self.path[frames, :, 3] + self.shifts(variant)[frames]
         centres[:, 2] = self.bottom[frames] - lowest_heights(self.outline, rotations @ stretch)
         if terrain is not None:
             centres += terrain.shifts(variant, self.support[frames])
@@ -147,6 +163,7 @@ class Layout:
         """Padded as the problem is."""
         frames = len(self.footing)
         terrain, base_shift, object, hand_turns = None, np.zeros((frames, 3)), None, np.zeros((frames, 2))
+        first_step = np.zeros((frames, 6))
         if self.terrain is not None:
             moved = np.c_[np.eye(3), self.terrain.shifts(variant, np.zeros(3))]
             terrain = Placement(self.terrain.stretch(variant), longer(np.broadcast_to(moved, (frames, 3, 4))))
@@ -155,4 +172,6 @@ class Layout:
             placed = self.object.place(variant, self.terrain)
             object = Placement(placed.stretch, longer(placed.world_from_mesh))
             hand_turns = self.object.yaws(variant)[:, None] * self.object.grip
-        return Change(terrain, object, longer(base_shift), longer(hand_turns))
+            first_step = self.object.carry(variant, self.footing)
+        first_step[:, :3] += base_shift
+        return Change(terrain, object, *longer((base_shift, hand_turns, first_step)))

@@ -51,6 +51,16 @@ def toward_nominal(nominal: np.ndarray, legs: np.ndarray, share: np.ndarray, wei
     ]
 
 
+def _added_acceleration(first: Frame, middle: Frame, last: Frame, nominal: Array, fps: Array) -> Array:
+    return (first.positions[0] - 2 * middle.positions[0] + last.positions[0] - nominal) * fps**2
+
+
+def as_smooth_as(nominal: np.ndarray, fps: float, weight: float) -> Term:
+    """A body that strains toward a moved object would leap at the moment that a foot is let go."""
+    bends = np.pad(np.diff(nominal[:, :3], 2, axis=0), ((2, 0), (0, 0)))
+    return Term("base jolts", _added_acceleration, Cost(weight), 3, data=bends, params=fps, sparsity=Sparsity.BASE)
+
+
 def _from_places(frame: Frame, data: None, places: tuple[Array, Array]) -> Array:
     positions, rotations = places
     turns = jnp.cross(rotations, frame.rotations, axis=1).sum(axis=2) / 2

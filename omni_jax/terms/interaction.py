@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import jax.numpy as jnp
 from jax import Array
+from jaxlie import SO3
 from jaxtyping import Float
 
 from omni_jax.pytrees import AnyArray
@@ -67,3 +68,9 @@ def with_changed_body(
     target: _Target = term.data
     local = (target.ideal - before[:, None, :, 3]) @ before[..., :3] + target.carried_by @ stretch.T - target.carried_by
     return replace(term, data=target._replace(ideal=_in_world(after, local)))
+
+
+def with_moved_body(term: Term, pivots: Float[AnyArray, "frames 3"], steps: Float[AnyArray, "frames 6"]) -> Term:
+    """The same mesh, with all of it shifted, and turned about a pivot in each frame."""
+    arms = (term.data.ideal - pivots[:, None]) @ SO3.exp(steps[:, 3:]).as_matrix().mT
+    return replace(term, data=term.data._replace(ideal=arms + (pivots + steps[:, :3])[:, None]))
