@@ -25,11 +25,11 @@ import tyro
 from tyro.conf import Positional
 
 import omni_jax
+from omni_jax.files import write_whole
 from omni_jax.pipeline.job import prepare
 from omni_jax.pipeline.variation import Family
 from omni_jax.problem.family import vary
 from omni_jax.problem.variants import requests
-from omni_jax.results.files import write_whole
 from omni_jax.results.index import entry_for
 from omni_jax.results.store import Record, encode
 from omni_jax.scene.scene import load_scene
@@ -132,7 +132,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
         with each("judge it"):
             family.merits(solution)
             result = family.result(variant, change, solution)
-            entry = entry_for("clip", str(number), variant, result, float(solution.cost), job.hand_gaps(solution))
+            entry = entry_for("clip", str(number), variant, result, float(solution.cost))
         with each("encode it"):
             content = encode(Record(entry, "", ""), result, [])
         with each("write it"):

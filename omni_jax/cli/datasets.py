@@ -52,7 +52,7 @@ def augment(
         out: The dataset's folder. A run that was stopped resumes there.
     """
     began, options, clip = time.perf_counter(), which.arguments(needed=True), common.load(motion)
-    options |= vars(meshes) | {"robot": common.robot, "fps": common.fps, "name": motion.stem}
+    options |= vars(meshes) | common.solving | {"name": motion.stem}
     return _run(partial(omni_jax.augment, clip, out, **options), began, clip.notes)
 
 

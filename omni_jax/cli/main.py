@@ -39,14 +39,14 @@ def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: 
         motion: An InterMimic .pt, or joint positions as .npy or .npz.
         out: The result's .npz file.
     """
-    from omni_jax.results.files import check_writable
+    from omni_jax.files import check_writable
 
     began, clip = time.perf_counter(), common.load(motion)
     check_writable(out)
     inputs = (motion, meshes.object, meshes.terrain, Path(common.robot))
     if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
         raise InputError(f"output {out} is one of the inputs, which it would replace")
-    return _finish(omni_jax.retarget(clip, robot=common.robot, fps=common.fps, **vars(meshes)), out, began)
+    return _finish(omni_jax.retarget(clip, **common.solving, **vars(meshes)), out, began)
 
 
 def _result_files(path: Path) -> list[Path]:

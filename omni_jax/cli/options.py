@@ -29,8 +29,14 @@ class Common:
     """The result's frame rate."""
     up_axis: Literal["y", "z"] | None = None
     """Which way is up in the motion. Without it, that is read from the body."""
+    self_collision: bool = True
+    """Keep the robot's links out of each other."""
     solver: Literal["banded"] = "banded"
     """The whole-trajectory solver."""
+
+    @property
+    def solving(self) -> dict[str, Any]:
+        return {"robot": self.robot, "fps": self.fps, "self_collision": self.self_collision}
 
     def load(self, motion: Path) -> omni_jax.Motion:
         return omni_jax.load_motion(motion, fps=self.source_fps, height=self.human_height, up_axis=self.up_axis)

@@ -8,6 +8,8 @@ from itertools import groupby
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from omni_jax.motion.skeletons import PARTS
+
 if TYPE_CHECKING:
     from omni_jax.pipeline.run import Progress
     from omni_jax.results.dataset import Dataset
@@ -30,6 +32,18 @@ def _unmet(check: Check) -> str:
     return f"  {check.name}: up to {worst:.3g} {unit}, in frames {_ranges(check.failing_frames.tolist())}"
 
 
+def _unreached(result: Result) -> list[str]:
+    if result.contacts is None or not (missed := result.contacts.unreached & result.touching).any():
+        return []
+    gaps, offsets = (100 * (each * missed).max(axis=0) for each in (result.contacts.gaps, result.contacts.offsets))
+    return ["The robot does not reach all of the human's contacts:"] + [
+        f"  {part.replace('_', ' ')}: up to {gap:.1f} cm off the surface and {offset:.1f} cm aside, "
+        f"in frames {_ranges(frames.nonzero()[0].tolist())}"
+        for part, gap, offset, frames in zip(PARTS, gaps, offsets, missed.T)
+        if frames.any()
+    ]
+
+
 def summary(result: Result, out: Path, seconds: float) -> str:
     lines = [
         f"Source: {'; '.join(result.notes)}.",
@@ -41,7 +55,7 @@ def summary(result: Result, out: Path, seconds: float) -> str:
     else:
         lines.append("Constraints are UNMET. The best trajectory found is marked as infeasible:")
         lines += [_unmet(check) for check in result.checks if len(check.failing_frames)]
-    return "\n".join([*lines, f"Wrote {out}"])
+    return "\n".join([*lines, *_unreached(result), f"Wrote {out}"])
 
 
 def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...], seconds: float) -> str:
@@ -73,6 +87,8 @@ def table(measured: list[tuple[Path, Metrics]]) -> str:
 
     def cell(metrics: Metrics, name: str) -> str:
         value = getattr(metrics, name)
+        if isinstance(value, bool):
+            return "yes" if value else "no"
         return "-" if value is None else f"{'* ' * (name in metrics.failures)}{value:.3f}"
 
     rows = [["", *(str(path) for path, _ in measured)]]

@@ -5,8 +5,14 @@ from itertools import pairwise
 from typing import Literal
 
 SIDES = ("left", "right")
-_LEG, _ARM = ("hip", "knee", "ankle", "toe"), ("shoulder", "elbow", "wrist")
-KEYPOINTS = ("pelvis", *(f"{side}_{part}" for side in SIDES for part in _LEG + _ARM))
+LEG, ARM = ("hip", "knee", "ankle", "toe"), ("shoulder", "elbow", "wrist")
+
+
+def chain(side: str, joints: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(f"{side}_{joint}" for joint in joints)
+
+
+KEYPOINTS = ("pelvis", *(name for side in SIDES for name in chain(side, LEG + ARM)))
 """Every skeleton and every robot has these."""
 TRUNK = ("pelvis", "left_hip", "right_hip", "left_shoulder", "right_shoulder")
 PARTS = (*(f"{side}_{part}" for part in ("hand", "foot", "knee") for side in SIDES), "seat")

@@ -46,6 +46,7 @@ def augment(
     terrain: str | Path | Mesh | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
+    self_collision: bool = True,
     name: str | None = None,
     chunk: int | None = None,
     progress: Callable[[Progress], None] | None = None,
@@ -59,7 +60,7 @@ def augment(
         seed: The same seed gives the same draws.
         ranges: What to draw from.
         mirror: Swap left and right in every second draw, or add a mirrored twin of each given variant.
-        robot: As for `retarget`, and so are `object`, `terrain`, `fps` and `weights`.
+        robot: As for `retarget`, and so are `object`, `terrain`, `fps`, `weights` and `self_collision`.
         name: The clip's name in the dataset. Without it, that is the file's.
         chunk: The most variants to solve at once. Without it, that follows from the device's memory.
         progress: Called whenever the counts change.
@@ -73,7 +74,9 @@ def augment(
     motion = motion if isinstance(motion, Motion) else load_motion(motion)
     loaded = motion.resampled(checked_fps(fps, "--fps")), load_scene(object, terrain, motion.z_up_from_source)
     _check_bodies(wanted, loaded[1], mirror)
-    settings = Settings(robot, weights or Weights(), checked_chunk(chunk), clips=1, variants=len(wanted))
+    settings = Settings(
+        robot, weights or Weights(), self_collision, checked_chunk(chunk), clips=1, variants=len(wanted)
+    )
     with open_store(Path(out)) as store:
         run = Run(store, settings, wanted, mirror, progress)
         run.take_all(_raising(produce(run.tasks([Source(name, lambda: loaded)]), settings)))

@@ -63,6 +63,7 @@ def batch(
     up_axis: UpAxis | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
+    self_collision: bool = True,
     chunk: int | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -100,7 +101,7 @@ def batch(
         for clip in find_clips(Path(clips), None if meshes is None else Path(meshes), Path(out))
     ]
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
-    settings = Settings(robot, weights or Weights(), checked_chunk(chunk), len(found), len(wanted))
+    settings = Settings(robot, weights or Weights(), self_collision, checked_chunk(chunk), len(found), len(wanted))
     with cluster.connected(ray), open_store(Path(out)) as store:
         run = Run(store, settings, wanted, mirror, progress)
         tasks = run.tasks(Source(clip.name, partial(reader.read, clip)) for clip in found)

@@ -5,9 +5,9 @@ from pathlib import Path
 import numpy as np
 import trimesh
 
+from omni_jax.files import check_writable
 from omni_jax.motion import synthetic
 from omni_jax.pipeline.retarget import retarget
-from omni_jax.results.files import check_writable
 from omni_jax.results.result import Result
 
 

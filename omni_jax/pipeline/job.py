@@ -1,22 +1,26 @@
 """The host's work on either side of a solve."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import jax
 import numpy as np
 
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion
-from omni_jax.motion.skeletons import HANDS, KEYPOINTS
+from omni_jax.motion.skeletons import FEET, HANDS, KEYPOINTS
 from omni_jax.problem.build import build_problem
+from omni_jax.problem.contacts import palm_shares
 from omni_jax.problem.phases import Phases, find_phases
 from omni_jax.problem.problem import Problem, padded
 from omni_jax.problem.scaling import Scaled, scale_to_robot
 from omni_jax.problem.weights import Weights
+from omni_jax.results.contacts import ContactRecord
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.scene import Scene
-from omni_jax.solvers.solution import Solution
+from omni_jax.scene.scene import Body, Scene
+from omni_jax.solvers.solution import CROSSING, CROSSING_TOLERANCE, Solution
+from omni_jax.terms.places import Places
 from omni_jax.terms.term import Constraint
 from omni_jax.terms.touch import TOUCH
 
@@ -31,20 +35,46 @@ class Job:
     phases: Phases
     scaled: Scaled
     problem: Problem
+    human_places: Places
+    """Where the human's parts touch, in the problem's world."""
+
+    @cached_property
+    def hand_contact(self) -> np.ndarray:
+        return np.isin(self.human_places.body[:, HANDS], (Body.TERRAIN, Body.OBJECT))
 
     def hand_gaps(self, solution: Solution) -> np.ndarray:
-        """(frames, hands): the distance to what the human's hand touches, and infinity where it touches nothing."""
-        touched = self.phases.touches.touched[:, HANDS]
-        return np.where(touched, np.asarray(solution.gaps[TOUCH])[: len(touched), HANDS].clip(min=0), np.inf)
+        """(frames, hands): the distance to the mesh that the human's hand touches, and else infinity."""
+        gaps = np.asarray(solution.gaps[TOUCH])[: len(self.hand_contact), HANDS]
+        return np.where(self.hand_contact, gaps.clip(min=0), np.inf)
 
-    def result(self, solution: Solution) -> Result:
+    def parts(self, solution: Solution) -> np.ndarray:
+        """(frames, parts, 3): where the robot's are, in the problem's world."""
+        return np.asarray(solution.watched)[: len(self.hand_contact)]
+
+    def contacts(self, solution: Solution, places: Places, origin: np.ndarray) -> ContactRecord:
+        """`origin` is where the problem's world has its own in the result's."""
+        body, poses = np.asarray(places.body, np.int8), np.asarray(places.world_from_body)
+        points, normals = (np.einsum("tpij,tpj->tpi", poses[..., :3], each) for each in (places.point, places.normal))
+        points += poses[..., 3]
+        away = self.parts(solution) - points
+        offsets = np.linalg.norm(away - normals * (away * normals).sum(axis=2, keepdims=True), axis=2)
+        offsets[:, FEET] *= ~self.phases.planted
+        flat, gaps = palm_shares(self.phases.touches) == 1, np.asarray(solution.gaps[TOUCH])[: len(body)].clip(min=0)
+        flat[:, FEET] = self.phases.flat == 1
+        vectors = ((each * (body > 0)[..., None]).astype(np.float32) for each in (points + origin, normals))
+        lengths = ((each * (body > 0)).astype(np.float32) for each in (gaps, offsets))
+        return ContactRecord(body, next(vectors), next(vectors), flat & (body > 0), *lengths)
+
+    def result(self, solution: Solution, contacts: ContactRecord | None = None) -> Result:
+        """A variant has its own `contacts`."""
         frames, scaled = len(self.motion.positions), self.scaled
         qpos = np.array(solution.trajectory, float)[:frames]
         qpos[:, :3] += scaled.origin
+        roles = [(term.name, term.role) for term in self.problem.terms]
+        kinds = [(name, role.unit, role.tolerance) for name, role in roles if isinstance(role, Constraint)]
+        kinds += [(CROSSING, "m", CROSSING_TOLERANCE)] * (CROSSING in solution.misses)
         checks = tuple(
-            Check(term.name, term.role.unit, term.role.tolerance, np.asarray(solution.misses[term.name])[:frames])
-            for term in self.problem.terms
-            if isinstance(term.role, Constraint)
+            Check(name, unit, tolerance, np.asarray(solution.misses[name])[:frames]) for name, unit, tolerance in kinds
         )
         device = jax.local_devices()[0]
         return Result(
@@ -57,21 +87,25 @@ class Job:
             keypoint_names=KEYPOINTS,
             human_keypoints=scaled.keypoints,
             planted=self.phases.planted,
-            hand_contact=self.phases.touches.touched[:, HANDS] > 0,
+            hand_contact=self.hand_contact,
             checks=checks,
             converged=bool(solution.converged),
             iterations=int(solution.iterations),
             device="CPU" if device.platform == "cpu" else device.device_kind,
             notes=self.motion.notes,
+            contacts=contacts or self.contacts(solution, self.human_places, scaled.origin),
         )
 
 
-def prepare(motion: Motion, scene: Scene, robot: Robot, weights: Weights) -> Job:
+def prepare(motion: Motion, scene: Scene, robot: Robot, weights: Weights, self_collision: bool = True) -> Job:
     """Find the contact phases, scale to the robot, and build the terms, at the motion's frame rate."""
     if scene.object is not None and motion.object_poses is None:
         raise InputError("an object mesh was given, but the motion has no object poses; a fixed mesh is --terrain")
 
     phases = find_phases(motion, scene)
     scaled = scale_to_robot(motion, scene, phases, robot.height)
-    problem = build_problem(motion, scene, robot, phases, scaled, weights)
-    return Job(motion, scene, robot, phases, scaled, padded(problem))
+    problem, touches = build_problem(motion, scene, robot, phases, scaled, weights, self_collision), phases.touches
+    places = Places.of(touches.touched, scaled.on_body(touches.places, touches.body), touches.normals)
+    if scene.object is not None:
+        places = places.on_path(Body.OBJECT, problem.obstacles[-1].world_from_mesh)
+    return Job(motion, scene, robot, phases, scaled, padded(problem), places)

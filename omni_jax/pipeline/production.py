@@ -12,6 +12,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from omni_jax.errors import InputError
+from omni_jax.files import digest
 from omni_jax.geometry.poses import MIRROR
 from omni_jax.motion.motion import Motion
 from omni_jax.pipeline.compile_cache import use_compile_cache
@@ -24,7 +25,7 @@ from omni_jax.problem.problem import Problem, longer
 from omni_jax.problem.variants import Draw, Variant
 from omni_jax.problem.weights import Weights
 from omni_jax.results.index import entry_for
-from omni_jax.results.store import Record, digest, encode
+from omni_jax.results.store import Record, encode
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.banded import chunks
@@ -46,6 +47,7 @@ T = TypeVar("T")
 class Settings:
     robot: Robot
     weights: Weights
+    self_collision: bool
     chunk: int | None
     """The most problems to solve at once."""
     clips: int
@@ -130,11 +132,11 @@ def _guarded(function: Callable[[list[T]], Iterable], clip_of: Callable[[T], str
 def _prepare(settings: Settings, tasks: list[Task]) -> Iterator[_Clip]:
     for task in tasks:
         motion, scene = (task.motion.mirrored(), task.scene.mirrored()) if task.mirrored else (task.motion, task.scene)
-        yield _Clip(task, prepare(motion, scene, settings.robot, settings.weights))
+        yield _Clip(task, prepare(motion, scene, settings.robot, settings.weights, settings.self_collision))
 
 
 def _with_robot(robot: Problem, rest: Problem) -> Problem:
-    return replace(rest, tree=robot.tree, patches=robot.patches)
+    return replace(rest, tree=robot.tree, patches=robot.patches, hulls=robot.hulls)
 
 
 def _clip_plan(settings: Settings, problem: Problem) -> chunks.Chunking:
@@ -148,7 +150,7 @@ def _solve_clips(settings: Settings, clips: list[_Clip]) -> Iterator[_Clip]:
         solutions = [chunks.run(compiled(solve), problems[0])]  # `retarget`'s own program
     else:
         robot = replace(problems[0], obstacles=(), terms=())
-        rests = [replace(problem, tree=None, patches=None) for problem in problems]  # type: ignore[arg-type]
+        rests = [replace(problem, tree=None, patches=None, hulls=None) for problem in problems]  # type: ignore[arg-type]
         solutions = chunks.solve_chunk(_with_robot, robot, rests, Schedule(), plan, keep_contacts=True)
     for clip, solution in zip(clips, solutions):
         if clip.task.stored is not None:
@@ -203,7 +205,7 @@ def _encode(items: list[_Item]) -> Iterator[Output]:
         if task.mirrored:  # the meshes are stored as they were given
             object, terrain = result.object_stretch @ MIRROR, result.terrain_stretch @ MIRROR
             result = replace(result, scene=task.scene, object_stretch=object, terrain_stretch=terrain)
-        entry = entry_for(task.clip, item.name, item.variant, result, float(solution.cost), job.hand_gaps(solution))
+        entry = entry_for(task.clip, item.name, item.variant, result, float(solution.cost))
         record = Record(entry, task.source, digest(task.requests[item.name]))
         yield Output(record, encode(record, result, task.shared_files), result.device)
 

@@ -23,6 +23,7 @@ def retarget(
     terrain: str | Path | Mesh | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
+    self_collision: bool = True,
 ) -> Result:
     """Retarget a human clip to a robot, keeping how the human stood toward the object and the terrain.
 
@@ -33,6 +34,7 @@ def retarget(
         terrain: A mesh that stands still in the clip's world, in metres.
         fps: The result's frame rate.
         weights: How much each cost counts.
+        self_collision: Whether the robot's links are kept out of each other.
 
     Returns:
         The best trajectory found. Its `feasible` says whether every hard constraint holds.
@@ -43,7 +45,7 @@ def retarget(
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
     motion = motion if isinstance(motion, Motion) else load_motion(motion)
     scene = load_scene(object, terrain, motion.z_up_from_source)
-    job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights())
+    job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights(), self_collision)
     use_compile_cache()
     with serial_blas():
         return job.result(compiled(solve)(job.problem))

@@ -3,19 +3,19 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
-from pathlib import Path
 from threading import Lock
 from typing import Any, NamedTuple
 
+from omni_jax.cache import code_digest
 from omni_jax.errors import InputError
+from omni_jax.files import digest
 from omni_jax.motion.motion import Motion
 from omni_jax.pipeline.production import Failure, Output, Settings, Task
 from omni_jax.pipeline.streams import overlapped
 from omni_jax.problem.variants import Draw, Variant
 from omni_jax.results.index import Entry
 from omni_jax.results.result import shared_parts
-from omni_jax.results.store import MIRRORED, NOMINAL, Store, digest, shared_file
+from omni_jax.results.store import MIRRORED, NOMINAL, Store, shared_file
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.banded.chunks import cores
 
@@ -51,12 +51,6 @@ class Progress:
     @property
     def done(self) -> int:
         return self.statuses.total()
-
-
-@cache
-def _code() -> str:
-    """Another version of this package may solve differently."""
-    return digest(*(file.read_bytes() for file in sorted(Path(__file__).parent.parent.rglob("*.py"))))
 
 
 def checked_chunk(chunk: int | None) -> int | None:
@@ -108,7 +102,9 @@ class Run:
             return [Failure.of(source.name, error)]
         parts = {shared_file(part): part for part in shared_parts(self.settings.robot, scene)}
         body = (motion.positions, motion.object_poses, motion.skeleton, motion.fps, motion.height)
-        made_from = digest(_code(), *body, *parts, scene.terrain_turn, self.settings.weights)
+        made_from = digest(
+            code_digest(), *body, *parts, scene.terrain_turn, self.settings.weights, self.settings.self_collision
+        )
         self.store.expect(source.name, made_from)
         wanted = self._wanted(scene)
         found = {name: self.store.find(source.name, name, digest(request)) for name, request in wanted.items()}

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
+from omni_jax.motion.skeletons import HANDS
 from omni_jax.pipeline.job import Job
 from omni_jax.problem import first_place
 from omni_jax.problem.family import anchored
@@ -14,11 +15,11 @@ from omni_jax.problem.first_place import FirstPlace
 from omni_jax.problem.layout import Change, Layout, ObjectLayout, Placement, TerrainLayout, footing
 from omni_jax.problem.problem import Problem
 from omni_jax.problem.variants import Draw, Variant
-from omni_jax.results.metrics import TOUCH, acceleration_rms
+from omni_jax.results.contacts import TOUCH
+from omni_jax.results.metrics import acceleration_rms
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.scene import Body
-from omni_jax.motion.skeletons import HANDS
 from omni_jax.solvers.solution import Solution
 
 _MOST_DRAWS = 100
@@ -73,7 +74,7 @@ class Family:
             object = ObjectLayout.of(outline, path, job.phases.touches.touched[:, HANDS] == Body.OBJECT, stands_on, fps)
             place = FirstPlace.of(object, terrain, scene.object, ground, feet[0])
         problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
-        layout, held = Layout(stands_on, terrain, object), job.hand_gaps(nominal) < TOUCH
+        layout, held = Layout(stands_on, terrain, object, fps), job.hand_gaps(nominal) < TOUCH
         return Family(job, layout, place, problem, held, _roughness(job, nominal))
 
     def variant(self, request: Variant | Draw) -> Variant:
@@ -107,11 +108,16 @@ class Family:
 
     def result(self, variant: Variant, change: Change, solution: Solution) -> Result:
         """The world is moved as need be, so that a matrix alone still places the terrain."""
-        result, origin = self.job.result(solution), self.job.scaled.origin
-        qpos, shift, checks = result.qpos, np.zeros(3), [self._hand_check(solution)]
+        places, origin, shift = self.job.human_places, self.job.scaled.origin, np.zeros(3)
+        for body, placed in ((Body.TERRAIN, change.terrain), (Body.OBJECT, change.object)):
+            if placed is not None:
+                places = places.stretched(body, placed.stretch).on_path(body, placed.world_from_mesh[: len(self.held)])
+        if change.terrain is not None:
+            shift = np.asarray(change.terrain.stretch @ origin - change.terrain.world_from_mesh[0, :, 3] - origin)
+        result = self.job.result(solution, self.job.contacts(solution, places, origin + shift))
+        qpos, checks = result.qpos, [self._hand_check(solution)]
         if change.terrain is not None:
             result = replace(result, terrain_stretch=np.asarray(change.terrain.stretch))
-            shift = result.terrain_stretch @ origin - np.asarray(change.terrain.world_from_mesh)[0, :, 3] - origin
         if change.object is not None:
             qpos[:, -7:] = self._object_poses(change.object, qpos[:, -7:])
             qpos[:, -7:-4] += origin + shift

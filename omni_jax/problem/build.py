@@ -5,7 +5,7 @@ import numpy as np
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, KEYPOINTS, TRUNK
-from omni_jax.problem.contacts import contact_terms, side_terms
+from omni_jax.problem.contacts import contact_terms, side_term
 from omni_jax.problem.fences import find_fences
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import Phases
@@ -15,10 +15,9 @@ from omni_jax.problem.scene_points import ground_points, object_points, terrain_
 from omni_jax.problem.start import first_guess
 from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.indexing import index_surface
 from omni_jax.scene.meshes import Mesh, once_per_mesh
+from omni_jax.scene.prepared import object_surface, terrain_surface
 from omni_jax.scene.scene import Body, Scene
-from omni_jax.scene.surface import Surface
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
@@ -33,13 +32,12 @@ GROUND_MESH, OBJECT_MESH = "ground interaction", "object interaction"
 
 
 @once_per_mesh
-def _about_centre(object: Mesh) -> tuple[Surface, np.ndarray]:
-    centred = object.transformed(np.eye(3), -object.centre)
-    return index_surface(centred, on_ground=False), object_points(centred)
+def _about_centre(object: Mesh) -> np.ndarray:
+    return object_points(object) - object.centre
 
 
 def build_problem(
-    motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights
+    motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights, keep_apart: bool
 ) -> Problem:
     """The problem's world is the robot's, with `scaled.origin` moved to zero."""
     fps, scale = motion.fps, scaled.scale
@@ -54,16 +52,18 @@ def build_problem(
     if scene.terrain is not None:
         terrain = scene.terrain.transformed(scale * np.eye(3), -scaled.origin)
         underfoot = np.concatenate([underfoot, terrain_points(terrain, keypoints[:, 0])], axis=1)
-        obstacles[Body.TERRAIN] = Obstacle(index_surface(terrain, on_ground=True), unmoved)
+        obstacles[Body.TERRAIN] = Obstacle(
+            terrain_surface(scene.terrain, phases.source.ground, scale, scaled.origin), unmoved
+        )
     supports = 1 + len(obstacles)
     laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
     terms.append(interaction(GROUND_MESH, sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight))
 
     if scene.object is not None and motion.object_poses is not None and scaled.object_poses is not None:
-        centre, (surface, points) = scene.object.centre, _about_centre(scene.object)
+        centre, points = scene.object.centre, _about_centre(scene.object)
         world_from_object = as_matrices(scaled.object_poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ centre - scaled.origin
-        obstacles[Body.OBJECT] = Obstacle(surface, world_from_object)
+        obstacles[Body.OBJECT] = Obstacle(object_surface(scene.object), world_from_object)
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
         around = scale * (into_frame(motion.object_poses, motion.keypoints(KEYPOINTS)) - centre)
         shrunk = scale * points
@@ -71,7 +71,7 @@ def build_problem(
         terms.append(interaction(OBJECT_MESH, sites, laplacian, around, shrunk, points, world_from_object, weight))
 
     if fences := find_fences(motion, phases.source):
-        terms.append(side_terms(fences, scaled, robot, obstacles, weights.sides))
+        terms.append(side_term(fences, scaled, robot, obstacles))
     if (hand_axes := motion.hand_axes()) is not None:
         terms.append(hand_orientation(robot.hands, hand_axes, weights.hand_orientation))
     terms += [
@@ -84,6 +84,16 @@ def build_problem(
         no_sliding(robot.feet, phases.toes, phases.heels, fps),
         on_support(robot.parts.patches[FEET], phases.planted, supports),
         *non_penetration([body.name.lower() for body in obstacles]),
-        self_collision(),
     ]
-    return Problem(robot.linkage.tree, robot.patches, tuple(obstacles.values()), tuple(terms), start, len(start), robot.hulls)
+    hulls = robot.hulls if keep_apart else None
+    terms += [self_collision()] if hulls else []
+    return Problem(
+        robot.linkage.tree,
+        robot.patches,
+        tuple(obstacles.values()),
+        tuple(terms),
+        start,
+        len(start),
+        hulls,
+        robot.parts.sites,
+    )

@@ -4,17 +4,17 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from omni_jax.geometry.poses import unit
-from omni_jax.motion.skeletons import FEET, HANDS, SIDES
+from omni_jax.motion.skeletons import FEET, HANDS
 from omni_jax.problem.fences import Fences
-from omni_jax.robot.tree import Sites
-from omni_jax.terms.sides import same_sides
 from omni_jax.problem.phases import Phases
 from omni_jax.problem.scaling import Scaled
+from omni_jax.problem.touches import Touches
 from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Body
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.places import Places, contact_place, hand_slip, palm_facing
+from omni_jax.terms.sides import same_sides
 from omni_jax.terms.stance import flat_soles
 from omni_jax.terms.term import AnyTerm
 from omni_jax.terms.touch import touch
@@ -44,44 +44,45 @@ def _smoothed(values: np.ndarray, body: np.ndarray, fps: float) -> np.ndarray:
     return smooth
 
 
-def _places(phases: Phases, scaled: Scaled, robot: Robot, with_palm: np.ndarray, fps: float) -> Places:
-    """A palm lies on its place. Any other part is as high over it as the scaled human's."""
-    touches, radii = phases.touches, np.zeros(with_palm.shape[1])
-    radii[HANDS] = [palm.radius for palm in robot.parts.palms]
-    heights = np.linalg.norm(touches.points - touches.places, axis=2)
-    heights = with_palm * radii + (1 - with_palm) * scaled.scale * heights
-    points, places = (scaled.on_body(each, touches.body) for each in (touches.points, touches.places))
-    # Before and after a touch the part comes and goes as the human's does, around the same side of what is in the way.
-    offsets = places + touches.normals * heights[..., None] - points
-    offsets = np.take_along_axis(offsets, touches.nearest[..., None], axis=0)
-    points += offsets * _faded(touches.seconds_away, 2 * _PLACE_FADE)[..., None]
-    unmoved = np.broadcast_to(np.eye(3, 4), (*heights.shape, 3, 4))
-    normals = unit(_smoothed(touches.normals, touches.body, fps))
-    firm = np.maximum(with_palm, _LOOSE_DEPTH)
-    return Places(touches.body, _smoothed(points, touches.body, fps), normals, firm, unmoved, unmoved)
-
-
 def _on_paths(places: Places, obstacles: dict[Body, Obstacle]) -> Places:
     for body, obstacle in obstacles.items():
         places = places.on_path(body, obstacle.world_from_mesh)
     return places
 
 
-def side_terms(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], weight: float) -> AnyTerm:
-    unmoved = np.broadcast_to(np.eye(3, 4), (*fences.body.shape, 3, 4))
-    places = Places(fences.body, scaled.on_body(fences.points, fences.body), fences.normals, fences.share, unmoved, unmoved)
-    ends = robot.parts.sites
-    arms = [[robot.sites((f"{s}_shoulder", f"{s}_elbow", f"{s}_wrist")), Sites(ends.links[i:i+1], ends.offsets[i:i+1])] for i, s in enumerate(SIDES)]
-    legs = [robot.sites((f"{s}_hip", f"{s}_knee", f"{s}_ankle", f"{s}_toe")) for s in SIDES]
-    return same_sides(Sites.join([*arms[0], *arms[1], *legs]), _on_paths(places, obstacles), fences.share, weight)
+def palm_shares(touches: Touches) -> np.ndarray:
+    """(frames, parts): from 0 to 1, whether a touch is with a palm."""
+    return np.interp(touches.facing, [_EDGE_ON, _FACING], [0, 1])
+
+
+def _targets(touches: Touches, scaled: Scaled, robot: Robot, with_palm: np.ndarray, fps: float) -> Places:
+    """A palm, or a hand that is a ball, lies on its place. Any other part is as high over it as the scaled human's."""
+    radii = np.zeros(with_palm.shape[1])
+    radii[HANDS] = [palm.radius for palm in robot.parts.palms]
+    lies = np.maximum(with_palm, radii > 0)
+    heights = radii + (1 - lies) * scaled.scale * np.linalg.norm(touches.points - touches.places, axis=2)
+    points, places = (scaled.on_body(each, touches.body) for each in (touches.points, touches.places))
+    # Before and after a touch the part comes and goes as the human's does, around the same side of what is in the way.
+    offsets = np.take_along_axis(places + touches.normals * heights[..., None] - points, touches.nearest[..., None], 0)
+    points += offsets * _faded(touches.seconds_away, 2 * _PLACE_FADE)[..., None]
+    points, normals = (_smoothed(each, touches.body, fps) for each in (points, touches.normals))
+    return Places.of(touches.body, points, unit(normals), np.maximum(lies, _LOOSE_DEPTH))
+
+
+def side_term(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle]) -> AnyTerm:
+    places = Places.of(fences.body, scaled.on_body(fences.points, fences.body), fences.normals)
+    return same_sides(robot.parts.limbs, _on_paths(places, obstacles), fences.share)
 
 
 def contact_terms(
     phases: Phases, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], fps: float, weights: Weights
 ) -> list[AnyTerm]:
     touches, parts = phases.touches, robot.parts
-    with_palm = gaussian_filter1d(np.interp(touches.facing, [_EDGE_ON, _FACING], [0, 1]), _SMOOTH * fps, axis=0)
-    places, numbers = _on_paths(_places(phases, scaled, robot, with_palm, fps), obstacles), np.zeros_like(touches.body)
+    with_palm = gaussian_filter1d(palm_shares(touches), _SMOOTH * fps, axis=0)
+    places, numbers = (
+        _on_paths(_targets(touches, scaled, robot, with_palm, fps), obstacles),
+        np.zeros_like(touches.body),
+    )
     for number, body in enumerate(obstacles, start=1):
         numbers[touches.body == body] = number
 

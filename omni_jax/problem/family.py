@@ -1,6 +1,7 @@
 """The problem that a clip's variants share, and one variant's problem. `vary` is pure JAX, for `vmap`."""
 
 from dataclasses import replace
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -13,15 +14,14 @@ from omni_jax.pytrees import AnyArray
 from omni_jax.robot.kinematics import advance
 from omni_jax.robot.robot import Robot
 from omni_jax.robot.tree import BASE_DOFS, Sites
+from omni_jax.scene.scene import Body
 from omni_jax.scene.search import Witness
 from omni_jax.terms.anchor import BASE_ANCHOR, as_smooth_as, first_feet, toward_nominal, with_shifted_base
 from omni_jax.terms.hand_orientation import HAND_ORIENTATION
 from omni_jax.terms.interaction import with_changed_body, with_moved_body
 from omni_jax.terms.places import Places
-from omni_jax.terms.touch import TOUCH
-from omni_jax.scene.scene import Body
-from typing import Any
 from omni_jax.terms.term import AnyTerm, Cost, Term
+from omni_jax.terms.touch import TOUCH
 
 _ANCHOR_SECONDS = 10 / 30
 """The time constant with which the anchor lets go, unless there is terrain."""
@@ -48,7 +48,7 @@ def anchored(
     return replace(
         problem,
         obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),
-        terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), as_smooth_as(nominal, fps, 1e-3), feet),
+        terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), as_smooth_as(nominal, fps, weight), feet),
         start=nominal,
     )
 
@@ -75,12 +75,13 @@ def vary(family: Problem, change: Change) -> Problem:
         obstacles.append(obstacle.changed(new.stretch, new.world_from_mesh))
         terms[mesh] = with_changed_body(terms[mesh], new.stretch, obstacle.world_from_mesh, new.world_from_mesh)
         terms = {name: _with_places(term, body, new) for name, term in terms.items()}
-    if change.terrain is None:
-        terms[GROUND_MESH] = with_moved_body(terms[GROUND_MESH], family.start[:, :3], change.first_step * change.follow[0] * jnp.sin(jnp.minimum(jnp.arange(len(family.start))[:, None] / change.follow[1], 1) * np.pi / 2) ** 2)
-    terms["base jolts"] = replace(terms["base jolts"], role=Cost(change.follow[2]))
+    if change.terrain is None:  # level ground is the same everywhere, so its mesh need not hold the robot back
+        steps = change.carry * change.caught_up[:, None]
+        terms[GROUND_MESH] = with_moved_body(terms[GROUND_MESH], family.start[:, :3], steps)
     terms[BASE_ANCHOR] = with_shifted_base(terms[BASE_ANCHOR], change.base_shift)
     terms[TOUCH] = replace(terms[TOUCH], role=Cost(change.grip * terms[TOUCH].role.weight))
     if HAND_ORIENTATION in terms:
         terms[HAND_ORIENTATION] = _turned(terms[HAND_ORIENTATION], change.hand_turns)
-    start = advance(family.start, jnp.pad(change.first_step, ((0, 0), (0, family.tree.dofs - BASE_DOFS))))
+    step = jnp.pad(change.carry, ((0, 0), (0, family.tree.dofs - BASE_DOFS))).at[:, :3].add(change.base_shift)
+    start = advance(family.start, step)
     return replace(family, obstacles=tuple(obstacles), terms=tuple(terms.values()), start=start)

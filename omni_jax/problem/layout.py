@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.ndimage import binary_opening, gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from omni_jax.geometry.poses import lowest_heights
+from omni_jax.problem.object_path import at_rest, box_corners
 from omni_jax.problem.problem import longer
 from omni_jax.problem.variants import Variant
 from omni_jax.pytrees import AnyArray, pytree
@@ -17,9 +18,10 @@ _SHIFT_SECONDS, _YAW_SECONDS = 50 / 30, 25 / 30
 """The paper's time constants."""
 _MOVED = 0.01
 """Metres from its first place at which an object has moved."""
-_STILL = 0.04
-"""Metres a second below which an object that no hand holds is at rest."""
 _CARRIED = (0.3, 0.8)
+"""Metres from the object between which the robot stops moving along with it."""
+_CATCH_UP = 1.3
+"""Seconds in which the robot gets there from where its feet are pinned."""
 _SMOOTH = 0.3
 """Seconds."""
 
@@ -44,9 +46,10 @@ class Change:
     """(frames, 3): how far the terrain's change carries the robot."""
     hand_turns: AnyArray
     """(frames, hands): radians about the vertical by which the object's yaw turns each hand."""
-    first_step: AnyArray
-    """(frames, 6): the shift and the turn that take the nominal base to the first guess."""
-    follow: float = 1.0
+    carry: AnyArray
+    """(frames, 6): the shift and the turn of a base that moves along with the object."""
+    caught_up: AnyArray
+    """(frames,): from 0 to 1, how much of that the robot can have done."""
     grip: float = 1.0
     """A factor on the weight of the hands' touch."""
 
@@ -108,11 +111,9 @@ class ObjectLayout:
     @staticmethod
     def of(outline: np.ndarray, path: np.ndarray, held: np.ndarray, footing: np.ndarray, fps: float) -> "ObjectLayout":
         bottom = lowest_heights(outline, path[..., :3]) + path[:, 2, 3]
-        corners = path @ np.c_[outline[np.r_[outline.argmin(axis=0), outline.argmax(axis=0)]], np.ones(6)].T
+        corners = box_corners(outline, path)
         moved = np.logical_or.accumulate(np.linalg.norm(corners - corners[0], axis=1).max(axis=1) > _MOVED)
-        speed = np.linalg.norm(gaussian_filter1d(corners, 0.1 * fps, axis=0, order=1, mode="nearest"), axis=1) * fps
-        left_alone = (speed.max(axis=1) < _STILL) & ~held.any(axis=1)
-        resting = ~moved | binary_opening(left_alone, np.ones(int(0.2 * fps) + 1))
+        resting = ~moved | at_rest(outline, path, fps, unless=held.max(axis=1))
 
         lowest = bottom.argmin() if held[0].any() else 0
         forward = _heading(path[0, :, 3] - footing[0])
@@ -135,8 +136,7 @@ class ObjectLayout:
         """(frames, 6): how a robot next to it moves along. Started so, its arms are already around the right parts."""
         arms = (bases - self.path[..., 3]) * (1 - _UP)
         away = np.linalg.norm(arms, axis=1) - np.linalg.norm(self.outline, axis=1).max()
-        import os
-        share = np.interp(away, _CARRIED, [1, 0])[:, None] * float(os.environ.get("CA", 1))
+        share = np.interp(away, _CARRIED, [1, 0])[:, None]
         turns = share * self.yaws(variant)[:, None] * _UP
         return np.hstack([share * self.shifts(variant) + Rotation.from_rotvec(turns).apply(arms) - arms, turns])
 
@@ -158,12 +158,13 @@ class Layout:
     footing: np.ndarray
     terrain: TerrainLayout | None
     object: ObjectLayout | None
+    fps: float
 
     def change(self, variant: Variant) -> Change:
         """Padded as the problem is."""
         frames = len(self.footing)
         terrain, base_shift, object, hand_turns = None, np.zeros((frames, 3)), None, np.zeros((frames, 2))
-        first_step = np.zeros((frames, 6))
+        carry = np.zeros((frames, 6))
         if self.terrain is not None:
             moved = np.c_[np.eye(3), self.terrain.shifts(variant, np.zeros(3))]
             terrain = Placement(self.terrain.stretch(variant), longer(np.broadcast_to(moved, (frames, 3, 4))))
@@ -172,6 +173,6 @@ class Layout:
             placed = self.object.place(variant, self.terrain)
             object = Placement(placed.stretch, longer(placed.world_from_mesh))
             hand_turns = self.object.yaws(variant)[:, None] * self.object.grip
-            first_step = self.object.carry(variant, self.footing)
-        first_step[:, :3] += base_shift
-        return Change(terrain, object, *longer((base_shift, hand_turns, first_step)))
+            carry = self.object.carry(variant, self.footing)
+        caught_up = np.sin(np.minimum(np.arange(frames) / (_CATCH_UP * self.fps), 1) * np.pi / 2) ** 2
+        return Change(terrain, object, *longer((base_shift, hand_turns, carry, caught_up)))

@@ -4,12 +4,10 @@ import numpy as np
 from scipy.ndimage import binary_opening, gaussian_filter1d
 
 from omni_jax.geometry.poses import as_matrices, lowest_heights
-from omni_jax.problem.phases import Phases
 from omni_jax.problem.touches import Source
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.probe import floor_under
 from omni_jax.scene.samples import thinned
-from omni_jax.scene.scene import Body
 
 _STILL = 0.04
 """Metres a second below which an object is at rest."""
@@ -24,9 +22,10 @@ def box_corners(outline: np.ndarray, path: np.ndarray) -> np.ndarray:
     return path @ np.c_[outline[np.r_[outline.argmin(axis=0), outline.argmax(axis=0)]], np.ones(6)].T
 
 
-def at_rest(outline: np.ndarray, path: np.ndarray, fps: float) -> np.ndarray:
+def at_rest(outline: np.ndarray, path: np.ndarray, fps: float, unless: np.ndarray | bool = False) -> np.ndarray:
     steps = gaussian_filter1d(box_corners(outline, path), 0.1 * fps, axis=0, order=1, mode="nearest")
-    return binary_opening(np.linalg.norm(steps, axis=1).max(axis=1) * fps < _STILL, np.ones(int(0.2 * fps) + 1))
+    still = np.linalg.norm(steps, axis=1).max(axis=1) * fps < _STILL
+    return binary_opening(still & ~np.asarray(unless), np.ones(int(0.2 * fps) + 1))
 
 
 def _drop(points: np.ndarray, given: np.ndarray, scaled: np.ndarray, source: Source, scale: float) -> float | None:
@@ -40,20 +39,15 @@ def _drop(points: np.ndarray, given: np.ndarray, scaled: np.ndarray, source: Sou
     return over[gaps < gaps.min() + _BEARING].min()
 
 
-def object_path(mesh: Mesh, poses: np.ndarray, phases: Phases, scale: float, fps: float) -> np.ndarray:
+def object_path(mesh: Mesh, poses: np.ndarray, source: Source, scale: float, fps: float) -> np.ndarray:
     """Scale the path of the object's middle across the ground, and the height of its lowest point.
 
     For an object that starts on the ground this is the paper's `z0 + s (z - z0)`. It also holds for a clip that starts
     in mid-carry, and for an object that is tipped over. Wherever it rests, it is then set down on its support.
     """
-    given, source = as_matrices(poses), phases.source
+    given = as_matrices(poses)
     path, below = given.copy(), lowest_heights(mesh.outline, given[..., :3])
-    import os
-    held = phases.touches.touched[:, :2] == Body.OBJECT
-    pivot = mesh.centre
-    if held.any():
-        pivot = pivot + float(os.environ.get("PIV", 0)) * (phases.touches.places[:, :2][held].mean(axis=0) - pivot)
-    path[:, :2, 3] += (scale - 1) * (given @ np.r_[pivot, 1])[:, :2]
+    path[:, :2, 3] += (scale - 1) * (given @ np.r_[mesh.centre, 1])[:, :2]
     bottom = scale * (below + given[:, 2, 3])
     path[:, 2, 3] = bottom - below
 

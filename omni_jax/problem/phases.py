@@ -9,9 +9,9 @@ from omni_jax.errors import InputError
 from omni_jax.geometry.poses import unit
 from omni_jax.motion.motion import Motion
 from omni_jax.problem.touches import Source, Touches, find_touches, steady
-from omni_jax.scene.meshes import Mesh, once_per_mesh
-from omni_jax.scene.probe import UP, Probe, Spot, floor_under
-from omni_jax.scene.samples import exposed_cover
+from omni_jax.scene.meshes import Mesh
+from omni_jax.scene.prepared import object_probe, terrain_probe
+from omni_jax.scene.probe import Spot, floor_under
 from omni_jax.scene.scene import Scene
 
 _STILL = 0.15
@@ -42,11 +42,6 @@ class Phases:
         return self.toes | self.heels
 
 
-@once_per_mesh
-def _object_probe(mesh: Mesh) -> Probe:
-    return Probe(mesh, exposed_cover(mesh, 0.01, on_ground=False))
-
-
 def _ground(toes: np.ndarray, terrain: Mesh | None) -> float:
     """Zero, unless the clip plainly has its floor elsewhere."""
     lowest = float(np.percentile(toes[..., 2].min(axis=1), 2))
@@ -57,11 +52,9 @@ def _ground(toes: np.ndarray, terrain: Mesh | None) -> float:
 
 
 def _source(toes: np.ndarray, scene: Scene) -> Source:
-    ground, terrain = _ground(toes, scene.terrain), None
-    if scene.terrain is not None:
-        samples = exposed_cover(scene.terrain.transformed(np.eye(3), -ground * UP), 0.015, on_ground=True)
-        terrain = Probe(scene.terrain, samples._replace(points=samples.points + ground * UP))
-    return Source(ground, terrain, scene.object and _object_probe(scene.object))
+    ground = _ground(toes, scene.terrain)
+    terrain = None if scene.terrain is None else terrain_probe(scene.terrain, ground)
+    return Source(ground, terrain, None if scene.object is None else object_probe(scene.object))
 
 
 def _lift(heights: np.ndarray, toes: np.ndarray, usual: float, fps: float) -> np.ndarray:

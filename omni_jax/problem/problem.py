@@ -10,7 +10,7 @@ from omni_jax.pytrees import AnyArray, pytree
 from omni_jax.robot.hulls import Hulls
 from omni_jax.robot.kinematics import Trajectory
 from omni_jax.robot.patches import Patches
-from omni_jax.robot.tree import Tree
+from omni_jax.robot.tree import BASE, Sites, Tree
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.term import AnyTerm, Term
 
@@ -31,6 +31,8 @@ class Problem:
     """How many frames are real. The rest are padding."""
     hulls: Hulls | None = None
     """For terms on the robot's contacts with itself."""
+    watched: Sites = BASE
+    """Points whose paths come back with the solution."""
 
 
 def padded_length(frames: int) -> int:

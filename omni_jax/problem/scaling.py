@@ -46,7 +46,10 @@ def scale_to_robot(motion: Motion, scene: Scene, phases: Phases, robot_height: f
     keypoints[..., 2] += rise - scale * phases.lift[:, None]
     poses, centre = None, np.zeros(3)
     if scene.object is not None and motion.object_poses is not None:
-        poses, centre = object_path(scene.object, motion.object_poses, phases, scale, motion.fps), scene.object.centre
+        poses, centre = (
+            object_path(scene.object, motion.object_poses, phases.source, scale, motion.fps),
+            scene.object.centre,
+        )
         poses[:, 2] += rise
     middle = (keypoints.min(axis=(0, 1)) + keypoints.max(axis=(0, 1))) / 2
     return Scaled(scale, rise, keypoints, poses, centre, ground, np.r_[middle[:2], ground])

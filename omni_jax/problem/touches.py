@@ -119,7 +119,7 @@ def _spots(part: _Part, frames: np.ndarray, probe: Probe | None, ground: float) 
 
 def _touching(part: _Part, body: Body, probe: Probe | None, ground: float, fps: float) -> np.ndarray:
     near = part.joints[..., 2] < ground + part.reach if probe is None else probe.within(part.joints, part.reach)
-    touching = near.any(axis=1)
+    touching = np.asarray(near.any(axis=1))
     if part.kind == "hand":
         return steady(touching, fps)
     touching &= _speeds(part, fps) < _RESTING

@@ -30,7 +30,6 @@ class Weights:
     """In a variant, on the distance of the base and the legs from the nominal solution."""
     contact_place: float = 150.0
     """On the distance of a hand, foot, knee or seat from the place on the surface that the human's touches."""
-    sides: float = 600.0
     palm_facing: float = 1.0
     """On the difference between the direction of a palm and that of the surface that it touches."""
     hand_slip: float = 20.0

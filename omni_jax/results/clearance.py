@@ -138,3 +138,17 @@ def measure_clearances(result: Result) -> Clearances:
     for mesh, poses in _placed_meshes(result):
         meshes = _to_mesh(result, mesh, poses, meshes)
     return Clearances(links, height, meshes)
+
+
+def self_penetration(result: Result) -> np.ndarray:
+    """(frames,): the deepest overlap of the robot's `colliding_pairs`, by MuJoCo's own distances."""
+    model = mujoco.MjModel.from_xml_string(result.robot.mjcf)
+    data, depths = mujoco.MjData(model), np.zeros(len(result.qpos))
+    pairs = np.array(collision_geoms(model))[np.array(result.robot.colliding_pairs, int).reshape(-1, 2)]
+    reach = model.geom_rbound[pairs].sum(axis=1)
+    for frame, joints in enumerate(result.joints):
+        data.qpos[7:] = joints
+        mujoco.mj_kinematics(model, data)
+        near = pairs[np.linalg.norm(np.subtract(*data.geom_xpos[pairs.T]), axis=1) < reach].tolist()
+        depths[frame] -= min((mujoco.mj_geomDistance(model, data, a, b, 0, None) for a, b in near), default=0)
+    return depths

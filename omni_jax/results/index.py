@@ -7,12 +7,13 @@ from dataclasses import dataclass, fields
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
 
-import numpy as np
-
 from omni_jax.errors import InputError
+from omni_jax.motion.skeletons import HANDS
 from omni_jax.problem.variants import PARAMETERS, Variant
-from omni_jax.results.metrics import TOUCH, acceleration_rms
+from omni_jax.results.contacts import TOUCH
+from omni_jax.results.metrics import acceleration_rms
 from omni_jax.results.result import Result
+from omni_jax.terms.non_penetration import SELF_COLLISION
 
 Status = Literal["feasible", "infeasible", "failed", "stale"]
 METRICS = (
@@ -25,6 +26,8 @@ METRICS = (
     "hand_gap_mm",
     "joint_accel_rms",
     "base_accel_rms",
+    "self_penetration_mm",
+    "contacts_reached",
 )
 _COLUMNS = ("clip", "name", "status", "file", *(each.name for each in fields(Variant)), *METRICS, "message")
 _FORMULA = tuple("=+-@\t\r'")
@@ -76,11 +79,12 @@ def result_file(clip: str, name: str) -> str:
     return f"clips/{clip}/{name}.npz"
 
 
-def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float, hand_gaps: np.ndarray) -> Entry:
-    def worst_mm(kind: str) -> float:
-        return 1e3 * max(check.misses.max() for check in result.checks if kind in check.name)
+def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float) -> Entry:
+    def worst_mm(kind: str) -> float | None:
+        return max((1e3 * check.misses.max() for check in result.checks if kind in check.name), default=None)
 
-    gaps = hand_gaps[result.hand_contact]
+    assert result.contacts is not None
+    gaps, unreached = result.contacts.gaps[:, HANDS][result.hand_contact], result.contacts.unreached[result.touching]
     figures = {
         "frames": len(result.qpos),
         "iterations": result.iterations,
@@ -91,6 +95,8 @@ def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: floa
         "hand_gap_mm": 1e3 * gaps.mean() if gaps.size else None,
         "joint_accel_rms": acceleration_rms(result.joints, result.fps),
         "base_accel_rms": acceleration_rms(result.qpos[:, :3], result.fps),
+        "self_penetration_mm": worst_mm(SELF_COLLISION),
+        "contacts_reached": 1 - unreached.mean() if unreached.size else None,
     }
     metrics = {key: round(float(value), 4) for key, value in figures.items() if value is not None}
     unmet = [check.name for check in result.checks if len(check.failing_frames)]

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from omni_jax.results.clearance import Clearances, measure_clearances
+from omni_jax.results.clearance import Clearances, measure_clearances, self_penetration
+from omni_jax.results.contact_metrics import contact_figures, mean_or_none
+from omni_jax.results.contacts import TOUCH
 from omni_jax.results.result import Result
 from omni_jax.robot.tree import Sites
+from omni_jax.terms.non_penetration import SELF_COLLISION
 
-TOUCH = 0.01
-"""Metres within which a hand keeps its contact."""
 _PAPER_DEPTH, _PAPER_SPEED, _PAPER_OBJECT_REACH, _PAPER_TERRAIN_REACH = 0.01, 0.3, 0.28, 0.1
 _LIMITS = {"penetration_mm": 2.0, "stance_drift_mm": 3.0, "stance_hover_mm": 5.0, "limit_excess_rad": 1e-3}
 
@@ -25,10 +26,18 @@ class Metrics:
 
     penetration_mm: float = _figure("deepest penetration, mm")
     penetration_share: float = _figure("share of frames over 1 mm deep")
+    self_penetration_mm: float = _figure("deepest self-penetration, mm")
     stance_drift_mm: float = _figure("longest drift of a planted foot, mm")
     stance_hover_mm: float | None = _figure("highest hover of a planted foot, mm")
     hand_contact_kept: float | None = _figure("share of hand contacts within 1 cm")
     hand_gap_mm: float | None = _figure("mean gap of a hand in contact, mm")
+    palm_distance_mm: float | None = _figure("mean distance from a palm to the human's point on the object, mm")
+    left_palm_distance_mm: float | None = _figure("  of the left palm")
+    right_palm_distance_mm: float | None = _figure("  of the right palm")
+    palm_angle_deg: float | None = _figure("mean angle of a palm to the surface, °")
+    hand_slip_mm_s: float | None = _figure("mean slip of a palm while the human's is still, mm/s")
+    sole_tilt_deg: float | None = _figure("mean tilt of a sole while the human's is flat, °")
+    object_sink_mm: float | None = _figure("deepest that the object is in the ground, mm")
     limit_excess_rad: float = _figure("furthest beyond a joint limit, rad")
     joint_speed_share: float = _figure("fastest joint, as a share of its limit")
     joint_accel_rms: float | None = _figure("joint acceleration RMS, rad/s²")
@@ -39,20 +48,18 @@ class Metrics:
     paper_skating_duration: float | None = _figure("Table II: foot skating duration")
     paper_skating_speed_cm_s: float = _figure("Table II: foot skating max speed, cm/s")
     paper_contact_preservation: float | None = _figure("Table II: contact preservation")
+    self_collision: bool = field(default=True, metadata={"label": "solved with self-collision"})
+    """Only then can its figure fail."""
 
     @property
     def failures(self) -> list[str]:
         """The figures that show a hard constraint to be unmet."""
-        limits = _LIMITS | {"joint_speed_share": 1.001}
+        limits = _LIMITS | {"joint_speed_share": 1.001, "self_penetration_mm": 3 if self.self_collision else np.inf}
         return [name for name, most in limits.items() if (getattr(self, name) or 0) > most]
 
 
-def _mean(values: np.ndarray) -> float | None:
-    return float(values.mean()) if values.size else None
-
-
 def acceleration_rms(values: np.ndarray, fps: float) -> float | None:
-    mean = _mean(np.diff(values, 2, axis=0) ** 2)
+    mean = mean_or_none(np.diff(values, 2, axis=0) ** 2)
     return None if mean is None else mean**0.5 * fps**2
 
 
@@ -71,13 +78,13 @@ def _of_links(clearances: Clearances, distances: np.ndarray, links: list[int] | 
 
 def _paper_contact(result: Result, keypoints: np.ndarray, hand_gaps: np.ndarray) -> float | None:
     if result.object_poses is None:
-        return _mean(hand_gaps < _PAPER_TERRAIN_REACH)
+        return mean_or_none(hand_gaps < _PAPER_TERRAIN_REACH)
     wrists = [result.keypoint_names.index(name) for name in ("left_wrist", "right_wrist")]
     human, robot = (
         np.linalg.norm(points[:, wrists] - result.object_poses[:, None, :3], axis=2) <= _PAPER_OBJECT_REACH
         for points in (result.human_keypoints, keypoints)
     )
-    return _mean(~(human & ~robot).any(axis=1))
+    return mean_or_none(~(human & ~robot).any(axis=1))
 
 
 def evaluate(result: Result) -> Metrics:
@@ -96,18 +103,21 @@ def evaluate(result: Result) -> Metrics:
     return Metrics(
         penetration_mm=1e3 * float(depth.max()),
         penetration_share=float((depth > 1e-3).mean()),
+        self_penetration_mm=1e3 * float(self_penetration(result).max()),
+        self_collision=any(check.name == SELF_COLLISION for check in result.checks),
+        **contact_figures(result),
         stance_drift_mm=1e3 * float(max(map(_drift, soles, result.planted.T))),
         stance_hover_mm=1e3 * float(hover.max()) if hover.size else None,
-        hand_contact_kept=_mean(hand_gaps < TOUCH),
-        hand_gap_mm=_mean(1e3 * hand_gaps),
+        hand_contact_kept=mean_or_none(hand_gaps < TOUCH),
+        hand_gap_mm=mean_or_none(1e3 * hand_gaps),
         limit_excess_rad=float(np.maximum(joints - robot.upper, robot.lower - joints).max(initial=0)),
         joint_speed_share=float((np.abs(np.diff(joints, axis=0)) * fps / robot.speed_limits).max()),
         joint_accel_rms=acceleration_rms(joints, fps),
         base_accel_rms=acceleration_rms(result.qpos[:, :3], fps),
         keypoint_error_mm=1e3 * float(np.linalg.norm(keypoints - result.human_keypoints, axis=2).mean()),
         paper_penetration_duration=float((depth > _PAPER_DEPTH).mean()),
-        paper_penetration_depth_cm=100 * (_mean(depth[depth > _PAPER_DEPTH]) or 0.0),
-        paper_skating_duration=_mean(toe_speed > _PAPER_SPEED),
-        paper_skating_speed_cm_s=100 * (_mean(toe_speed[toe_speed > _PAPER_SPEED]) or 0.0),
+        paper_penetration_depth_cm=100 * (mean_or_none(depth[depth > _PAPER_DEPTH]) or 0.0),
+        paper_skating_duration=mean_or_none(toe_speed > _PAPER_SPEED),
+        paper_skating_speed_cm_s=100 * (mean_or_none(toe_speed[toe_speed > _PAPER_SPEED]) or 0.0),
         paper_contact_preservation=_paper_contact(result, keypoints, hand_gaps),
     )

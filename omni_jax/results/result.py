@@ -9,12 +9,14 @@ import mujoco
 import numpy as np
 
 from omni_jax.errors import InputError, reading
-from omni_jax.results.files import as_npz, read_npz, write_whole
+from omni_jax.files import as_npz, read_npz, write_whole
+from omni_jax.motion.skeletons import FEET, PARTS
+from omni_jax.results.contacts import ContactRecord
 from omni_jax.robot.robot import Robot, describe_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 _ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact", "object_stretch", "terrain_stretch")
 _PLAIN = (*_ARRAYS, "fps", "scale", "ground_height", "converged", "iterations", "device")
 """Fields that are stored as they are, under their own names."""
@@ -62,11 +64,20 @@ class Result:
     object_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
     """(3, 3): how a variant has resized or mirrored the object."""
     terrain_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
+    contacts: ContactRecord | None = None
+    """None for a file from before format version 3."""
 
     @property
     def feasible(self) -> bool:
         """Every hard constraint holds."""
         return not any(len(check.failing_frames) for check in self.checks)
+
+    @property
+    def touching(self) -> np.ndarray:
+        """(frames, parts): the human's contacts, other than planted feet."""
+        touching = np.zeros((len(self.qpos), len(PARTS)), bool) if self.contacts is None else self.contacts.body > 0
+        touching[:, FEET] &= ~self.planted
+        return touching
 
     @property
     def joints(self) -> np.ndarray:
@@ -96,6 +107,8 @@ def own_arrays(result: Result) -> dict[str, Any]:
     scene = result.scene
     arrays = {key: getattr(result, key) for key in _PLAIN}
     arrays |= {f"constraint_{field}": column for field, column in zip(Check._fields, zip(*result.checks))}
+    if result.contacts is not None:
+        arrays |= {f"contact_{key}": getattr(result.contacts, key) for key in (*ContactRecord._fields, "unreached")}
     only_terrain = scene.terrain is not None and scene.object is None
     terrain_scale = result.scale * result.terrain_stretch @ scene.terrain_turn
     return arrays | {
@@ -153,7 +166,9 @@ def load_result(path: str | Path) -> Result:
             return Mesh(values[f"{name}_vertices"], values[f"{name}_faces"].astype(np.int64))
 
         columns = [values[f"constraint_{field}"] for field in Check._fields]
+        contacts = [values[f"contact_{field}"] for field in ContactRecord._fields if "contact_body" in values]
         result = Result(
+            contacts=ContactRecord(*contacts) if contacts else None,
             robot=_robot(values["robot_name"], values["robot_toml"], values["robot_mjcf"]),
             scene=Scene(mesh("object"), mesh("terrain"), values["terrain_turn"]),
             keypoint_names=tuple(values["keypoint_names"].tolist()),

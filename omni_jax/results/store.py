@@ -4,7 +4,6 @@ Each result file is written whole, and holds its own row of the index and digest
 files are the only record, and the index is made from them.
 """
 
-import hashlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -16,8 +15,8 @@ import filelock
 import numpy as np
 
 from omni_jax.errors import InputError
+from omni_jax.files import PARTIAL, as_npz, check_writable, digest, read_npz, write_whole
 from omni_jax.results.dataset import INDEX, Dataset
-from omni_jax.results.files import PARTIAL, as_npz, check_writable, read_npz, write_whole
 from omni_jax.results.index import Entry, index_text, is_index, result_file
 from omni_jax.results.result import Result, own_arrays
 
@@ -32,17 +31,6 @@ class Record(NamedTuple):
     """A digest of the clip, the meshes, the robot, the settings and this package's code."""
     request: str
     """A digest of how the variant was asked for."""
-
-
-def digest(*parts: Any) -> str:
-    """Of arrays and bytes by their content, and of all else by its `repr`."""
-    total = hashlib.sha256()
-    for part in parts:
-        content = part if isinstance(part, bytes) else repr(part).encode()
-        if isinstance(part, np.ndarray):
-            content = f"{part.dtype} {part.shape}".encode() + part.tobytes()
-        total.update(len(content).to_bytes(8) + content)
-    return total.hexdigest()[:24]
 
 
 def shared_file(part: Mapping[str, Any]) -> str:

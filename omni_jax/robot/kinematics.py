@@ -9,9 +9,9 @@ from jax import Array
 from jaxlie import SO3
 from jaxtyping import Float
 
-from omni_jax.geometry.vectors import Vec3, stage, total
+from omni_jax.geometry.vectors import Pose, Vec3, stage, total
 from omni_jax.pytrees import AnyArray
-from omni_jax.robot.tree import BASE_DOFS, Tree
+from omni_jax.robot.tree import BASE_DOFS, Sites, Tree
 
 Trajectory = Float[AnyArray, "frames 7+joints"]
 """MuJoCo's `qpos` for each frame: `x y z qw qx qy qz`, then the joints."""
@@ -63,6 +63,11 @@ def link_poses(tree: Tree, trajectory: Trajectory) -> LinkPoses:
         poses = stage(poses)
         poses, above = _compose(stage(poses[:, :, above]), poses), above[above]
     return stage(poses[:, :, :links])
+
+
+def site_points(sites: Sites, poses: LinkPoses) -> Float[Array, "3 sites frames"]:
+    world_from_link = Pose.of(stage(poses[:, :, np.array(sites.links)]))
+    return stage(world_from_link.apply(Vec3.of(sites.offsets.T[..., None])).stack())
 
 
 def twists(tree: Tree, poses: LinkPoses) -> Twists:

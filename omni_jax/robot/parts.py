@@ -8,6 +8,7 @@ import numpy as np
 from scipy.spatial import ConvexHull
 
 from omni_jax.geometry.poses import IDENTITY, even_directions, unit
+from omni_jax.motion.skeletons import ARM, LEG, SIDES, chain
 from omni_jax.robot.patches import Shape
 from omni_jax.robot.tree import BASE_DOFS, Sites
 
@@ -36,6 +37,8 @@ class Parts(NamedTuple):
     palms: tuple[Palm, ...]
     patches: tuple[tuple[int, ...], ...]
     """Each part's, as flat indices into (PACK, packs)."""
+    limbs: Sites
+    """Four points along each arm, and then each leg."""
 
 
 def _palm(hand: Hand, side: int, shapes: list[Shape]) -> Palm:
@@ -81,4 +84,6 @@ def find_parts(robot: Robot) -> Parts:
 
     groups = [links == link for link in (*robot.hand_links, *(foot.link for foot in robot.feet))]
     groups += [around(knee, _KNEE_SIZE) for knee in linkage.locate(knees, rest)[0]] + [around(seat, _SEAT_SIZE)]
-    return Parts(Sites.join(sites), palms, tuple(tuple(np.flatnonzero(group).tolist()) for group in groups))
+    arms = [[robot.sites(chain(side, ARM)), sites[0][number : number + 1]] for number, side in enumerate(SIDES)]
+    limbs = Sites.join([*arms[0], *arms[1], *(robot.sites(chain(side, LEG)) for side in SIDES)])
+    return Parts(Sites.join(sites), palms, tuple(tuple(np.flatnonzero(group).tolist()) for group in groups), limbs)

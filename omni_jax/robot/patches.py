@@ -83,7 +83,9 @@ def _repeated(rows: np.ndarray, count: int) -> np.ndarray:
     return rows.take(np.arange(count), axis=0, mode="wrap")
 
 
-def _core(start: np.ndarray, inward: np.ndarray, along: np.ndarray, normals: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+def _core(
+    start: np.ndarray, inward: np.ndarray, along: np.ndarray, normals: np.ndarray, offsets: np.ndarray
+) -> np.ndarray:
     """Go inward for as long as that gains room, then see how far a slightly smaller ball can move along the shape."""
     steps = np.linspace(0, 0.12, 25)
     room = offsets - (start + steps[:, None] * inward) @ normals.T
@@ -157,4 +159,6 @@ def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
     centres = (in_pack.min(axis=1) + in_pack.max(axis=1)) / 2
     spheres = np.vstack([centres.T, np.linalg.norm(in_pack - centres[:, None], axis=2).max(axis=1)])
     planes = packed(_planes(vertices, outward, inward))
-    return Patches(tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres, packed(cores))
+    return Patches(
+        tuple(links), packed(vertices), packed(radii[:, None])[0], packed(inward), planes, spheres, packed(cores)
+    )

@@ -34,6 +34,12 @@ class Foot(NamedTuple):
     def link(self) -> int:
         return self.toe.links[0]
 
+    @property
+    def axes(self) -> np.ndarray:
+        """(2, 3) in the link's frame: across the sole to the left, and along it."""
+        toe, heel = np.asarray(self.toe.offsets), np.asarray(self.heel.offsets)
+        return unit(np.array([toe[0] - toe[1], (toe - heel).mean(axis=0)]))
+
 
 class Hand(NamedTuple):
     link: int

@@ -1,19 +1,21 @@
 """Turn a mesh into the tables of a `Surface`."""
 
-from collections.abc import Callable
+from typing import Any
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, maximum_filter
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from omni_jax.errors import InputError
 from omni_jax.scene.meshes import Mesh, twin_edges
 from omni_jax.scene.samples import cubes, exposed_cover, spread, thinned
+from omni_jax.scene.solidity import may_be_solid
 from omni_jax.scene.surface import CANDIDATES, PEAKS, Surface
 
 _COARSEST = 0.04
 """Metres between the grid's nodes, at most, where memory allows."""
 _MOST_NODES = 2**24
+_LEAST_ROWS = {"triangles": 2**15, "lists": 2**16, "cells": 2**20, "peaks": 2**12, "region_of_list": 2**16}
 _NO_FACE = [1e3] * 9 + [0]
 """Fills a short list: a face of no area, far from everything."""
 _PEAK_SPACING, _HILL_SPACING, _REGION = 0.007, 0.018, 0.03
@@ -23,11 +25,11 @@ _LARGE_FACE = 0.01
 """Square metres: larger than any patch of a robot."""
 
 
-def _padded(array: np.ndarray, least: int, dtype: type) -> np.ndarray:
+def _padded(array: np.ndarray, least: int) -> np.ndarray:
     size = least
     while size < len(array):
         size *= 4
-    padded: np.ndarray = np.zeros((size, *array.shape[1:]), dtype)
+    padded: np.ndarray = np.zeros((size, *array.shape[1:]), array.dtype)
     padded[: len(array)] = array
     return padded
 
@@ -42,20 +44,6 @@ def _face_lists(node: np.ndarray, rank: np.ndarray, faces: np.ndarray, filler: i
     slot = starts[:, None] + np.arange(CANDIDATES)
     listed = slot < np.r_[starts[1:], len(key)][:, None]
     return key[starts] >> 28, np.where(listed, key.take(slot, mode="clip") & 0xFFFFF, filler)
-
-
-def _may_be_solid(flux: Callable[[int], np.ndarray], on_ground: bool) -> np.ndarray:
-    """Count the surface that rays cross on their way to each node. Fins cancel out, and a hole fools one ray of six.
-
-    `flux(axis)` is the surface around each node as seen along an axis, in cell faces. Terrain is seen from above only.
-    """
-    if on_ground:
-        return np.cumsum(flux(2)[..., ::-1], axis=2)[..., ::-1] > 0.25
-    entered = [(np.cumsum(-each, axis), each, axis) for axis, each in enumerate(map(flux, range(3)))]
-    votes = sum(
-        (ahead > 0.25) * 1 + (ahead + each + each.sum(axis, keepdims=True) > 0.25) for ahead, each, axis in entered
-    )
-    return np.greater_equal(votes, 5)
 
 
 def _peaks(mesh: Mesh, core: np.ndarray) -> np.ndarray:
@@ -89,7 +77,7 @@ def _peak_table(peaks: np.ndarray, places: np.ndarray) -> tuple[np.ndarray, np.n
     return peaks.take(nearest, axis=0, mode="clip").swapaxes(1, 2), region
 
 
-def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
+def surface_tables(mesh: Mesh, on_ground: bool) -> dict[str, Any]:
     """List at each node the faces that touch its eight cells. Other nodes borrow the nearest such list."""
     spacing = min(_COARSEST, 1.2 * np.sqrt(mesh.areas.mean()))  # the cells around a node then hold about ten faces
     points, faces = exposed_cover(mesh, 0.7 * spacing, on_ground)
@@ -107,7 +95,7 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
     listed, lists = _face_lists(node, (85 * (x * x + y * y + z * z)).astype(int), faces[:, None], len(mesh.faces))
     list_of_node = np.full(nodes, -1, np.int32)
     list_of_node.flat[listed] = np.arange(len(listed))
-    nearest_listed = distance_transform_edt(list_of_node < 0, return_distances=False, return_indices=True)
+    to_surface, nearest_listed = distance_transform_edt(list_of_node < 0, return_indices=True)
 
     share = (1 - x) * (1 - y) * (1 - z) / (spacing**2 * np.bincount(faces)[faces, None])
 
@@ -116,24 +104,32 @@ def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
             nodes
         )
 
-    solid = _may_be_solid(flux, on_ground)
-    solid |= maximum_filter(solid, 3) & (list_of_node >= 0)
+    solid = may_be_solid(flux, to_surface, spacing, on_ground)
     triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
     has_peaks = np.median(mesh.areas) < _LARGE_FACE
     peaks, regions = np.zeros((0, 3, PEAKS)), np.zeros(len(lists), int)
     if has_peaks:
         places = corner + spacing * np.column_stack(np.unravel_index(listed, nodes))
         peaks, regions = _peak_table(_peaks(mesh, mesh.centre - [0, 0, 1e3 * on_ground]), places)
-    return Surface(
-        triangles=_padded(triangles, 2**15, np.float32),
-        lists=_padded(lists, 2**16, np.int32),
-        cells=_padded((2 * list_of_node[tuple(nearest_listed)] + solid).ravel(), 2**20, np.int32),
-        peaks=_padded(peaks, 2**12, np.float32),
-        region_of_list=_padded(regions, 2**16, np.int32),
-        has_peaks=has_peaks,
-        nodes=nodes,
-        corner=corner,
-        spacing=np.asarray(spacing),
-        centre=mesh.centre,
-        on_ground=on_ground,
-    )
+    return {
+        "triangles": triangles.astype(np.float32),
+        "lists": lists.astype(np.int32),
+        "cells": (2 * list_of_node[tuple(nearest_listed)] + solid).ravel(),
+        "peaks": peaks.astype(np.float32),
+        "region_of_list": regions.astype(np.int32),
+        "has_peaks": has_peaks,
+        "nodes": nodes,
+        "corner": corner,
+        "spacing": spacing,
+        "centre": mesh.centre,
+        "on_ground": on_ground,
+    }
+
+
+def as_surface(tables: dict[str, Any]) -> Surface:
+    padded = {name: _padded(tables[name], least) for name, least in _LEAST_ROWS.items()}
+    return Surface(**{name: np.asarray(table) for name, table in tables.items()} | padded)
+
+
+def index_surface(mesh: Mesh, on_ground: bool) -> Surface:
+    return as_surface(surface_tables(mesh, on_ground))

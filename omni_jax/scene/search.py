@@ -12,6 +12,7 @@ from jax import Array
 
 from omni_jax.geometry.convex import gap, lowest_along
 from omni_jax.geometry.vectors import Pose, Vec3, argmin, column, pick, select, stage
+from omni_jax.pytrees import AnyArray
 from omni_jax.scene.surface import Surface, nearest, peaks_near
 
 _LIFT, _DEEPEST = 0.004, 0.02
@@ -30,6 +31,10 @@ class Core(NamedTuple):
     start: Vec3
     along: Vec3
     radius: Array
+
+    @staticmethod
+    def of(columns: AnyArray) -> "Core":
+        return Core(Vec3.of(columns[:3]), Vec3.of(columns[3:6]), jnp.asarray(columns[6]))
 
     def nearest(self, point: Vec3) -> Vec3:
         share = (point - self.start).dot(self.along) / (self.along.dot(self.along) + 1e-12)

@@ -59,15 +59,17 @@ def _measure(hulls: Hulls, poses: LinkPoses, old: Contacts, index: Array) -> Con
     def of_second(direction: Vec3) -> Vec3:
         return first_from_second.apply(lowest_along(other, stage(first_from_second.unrotate(direction))))
 
-    # A pair that is new starts from its axes: they follow the human's limbs, so neighbouring frames agree on the way out.
+    # A pair that is new starts from its axes: they follow the human's, so neighbouring frames agree on the way out.
     ends = stage(world_from_link.apply(Vec3.of(jnp.take(hulls.ends, both, axis=2, mode="clip"))))
     known, distance = read_at((old.normal, old.distance), index)
     normal = stage(first.unrotate(select(distance < _FAR, known, _axis_gaps(ends) + Vec3.of(jnp.full(3, 1e-6))).unit()))
     start, other_start = stage((lowest_along(own, normal), of_second(-normal)))
     apart = stage(normal.dot(start - other_start))
     lift = stage(normal * (_LIFT - jnp.minimum(apart, 0)))
-    simplices = (point.map(lambda part: jnp.stack([part] * 3)) for point in (start, other_start - lift))
-    found = gap(lambda along: lowest_along(own, along), lambda along: of_second(along) - lift, *simplices, steps=6)
+    simplex, other_simplex = (point.map(lambda part: jnp.stack([part] * 3)) for point in (start, other_start - lift))
+    found = gap(
+        lambda along: lowest_along(own, along), lambda along: of_second(along) - lift, simplex, other_simplex, steps=6
+    )
 
     direction = found.vector.unit()
     better = found.at_least - direction.dot(lift)

@@ -4,8 +4,8 @@ A contact is kept until its link has moved far enough for that to matter. So the
 near and still moving, and there is no list of candidates to overflow.
 """
 
-from functools import partial
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -120,8 +120,7 @@ def _search(
         stage(jnp.moveaxis(jnp.take(obstacle.world_from_mesh, frame, axis=0, mode="clip"), 0, -1))
     )
     vertices, inward = Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward))
-    core = of_patch(patches.cores)
-    core = Core(Vec3.of(core[:3]), Vec3.of(core[3:6]), core[6])
+    core = Core.of(of_patch(patches.cores))
     placed, surface = Placed(vertices, inward, core, world_from_link, world_from_mesh), obstacle.surface
     old, old_due = read_at((tracker.witness, tracker.due), index)
 

@@ -7,6 +7,9 @@ from omni_jax.pytrees import pytree
 from omni_jax.robot.kinematics import Trajectory
 from omni_jax.scene.search import Witness
 
+CROSSING, CROSSING_TOLERANCE = "passing through", 1e-3
+"""A check with no term, among the `misses`: no link goes through a thin part between two frames."""
+
 
 @pytree
 class Solution:
@@ -24,3 +27,4 @@ class Solution:
     iterations: Array
     contacts: tuple[Witness, ...] = ()
     """The last contacts with each obstacle, for a similar problem to start from."""
+    watched: Float[Array, "frames sites 3"] | None = None

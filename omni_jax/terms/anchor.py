@@ -16,6 +16,8 @@ from omni_jax.terms.term import Constraint, Cost, Frame, Sparsity, Term
 BASE_ANCHOR = "base anchor"
 _LEVER = 0.1
 """Metres that a turn of a foot by one radian counts as."""
+_JOLT_SECONDS = 0.155
+"""An acceleration counts as itself times the square of this."""
 
 
 def _from_base(frame: Frame, nominal: tuple[Array, Array], params: None) -> Array:
@@ -58,7 +60,8 @@ def _added_acceleration(first: Frame, middle: Frame, last: Frame, nominal: Array
 def as_smooth_as(nominal: np.ndarray, fps: float, weight: float) -> Term:
     """A body that strains toward a moved object would leap at the moment that a foot is let go."""
     bends = np.pad(np.diff(nominal[:, :3], 2, axis=0), ((2, 0), (0, 0)))
-    return Term("base jolts", _added_acceleration, Cost(weight), 3, data=bends, params=fps, sparsity=Sparsity.BASE)
+    role = Cost(weight * _JOLT_SECONDS**4)
+    return Term("base jolts", _added_acceleration, role, 3, data=bends, params=fps, sparsity=Sparsity.BASE)
 
 
 def _from_places(frame: Frame, data: None, places: tuple[Array, Array]) -> Array:

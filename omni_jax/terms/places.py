@@ -15,7 +15,6 @@ from omni_jax.geometry.vectors import total
 from omni_jax.motion.skeletons import HANDS
 from omni_jax.pytrees import AnyArray
 from omni_jax.robot.parts import Parts
-from omni_jax.robot.tree import Sites
 from omni_jax.scene.scene import Body
 from omni_jax.terms.term import Cost, Frame, Term
 
@@ -24,30 +23,36 @@ _OUT_OF_REACH = 0.05
 
 
 class Places(NamedTuple):
-    """Where each of `skeletons.PARTS` belongs, in the frame of what it touches."""
+    """Points of the scene, each in the frame of its body. A variant moves and stretches them with that body."""
 
-    body: Int[AnyArray, "frames parts"]
-    point: Float[AnyArray, "frames parts 3"]
-    normal: Float[AnyArray, "frames parts 3"]
-    firm_depth: Float[AnyArray, "frames parts"]
+    body: Int[AnyArray, "frames places"]
+    point: Float[AnyArray, "frames places 3"]
+    normal: Float[AnyArray, "frames places 3"]
+    firm_depth: Float[AnyArray, "frames places"]
     """From 0 to 1: how well the point's height over the surface is known."""
-    world_from_body: Float[AnyArray, "frames parts 3 4"]
-    a_frame_ago: Float[AnyArray, "frames parts 3 4"]
+    world_from_body: Float[AnyArray, "frames places 3 4"]
+    a_frame_ago: Float[AnyArray, "frames places 3 4"]
+
+    @staticmethod
+    def of(body: np.ndarray, point: np.ndarray, normal: np.ndarray, firm_depth: np.ndarray | float = 1.0) -> "Places":
+        """On bodies that stand at the world's origin."""
+        unmoved = np.broadcast_to(np.eye(3, 4), (*body.shape, 3, 4))
+        return Places(body, point, normal, np.broadcast_to(firm_depth, body.shape), unmoved, unmoved)
 
     def on_path(self, body: Body, world_from_body: Float[AnyArray, "frames 3 4"]) -> "Places":
-        """For arrays of either kind."""
-        xp = np if isinstance(world_from_body, np.ndarray) else jnp
-        own, before = (self.body == body)[..., None, None], xp.concatenate([world_from_body[:1], world_from_body[:-1]])
+        xp = world_from_body.__array_namespace__()
+        own, before = (self.body == body)[..., None, None], xp.concat([world_from_body[:1], world_from_body[:-1]])
         return self._replace(
             world_from_body=xp.where(own, world_from_body[:, None], self.world_from_body),
             a_frame_ago=xp.where(own, before[:, None], self.a_frame_ago),
         )
 
     def stretched(self, body: Body, stretch: Float[AnyArray, "3 3"]) -> "Places":
-        own, normal = (self.body == body)[..., None], self.normal @ jnp.cross(stretch[(1, 2, 0), :], stretch[(2, 0, 1), :]).T
-        normal /= jnp.linalg.norm(normal, axis=-1, keepdims=True) + 1e-20
+        xp, own = stretch.__array_namespace__(), (self.body == body)[..., None]
+        normal = self.normal @ xp.cross(xp.roll(stretch, -1, axis=0), xp.roll(stretch, -2, axis=0)).T  # the cofactors
+        normal /= xp.linalg.norm(normal, axis=-1, keepdims=True) + 1e-20
         return self._replace(
-            point=jnp.where(own, self.point @ stretch.T, self.point), normal=jnp.where(own, normal, self.normal)
+            point=xp.where(own, self.point @ stretch.T, self.point), normal=xp.where(own, normal, self.normal)
         )
 
 
@@ -75,10 +80,6 @@ def contact_place(parts: Parts, places: Places, share: np.ndarray, weight: float
     return Term("contact place", _from_places, Cost(weight), sites=parts.sites, data=places, active=share.repeat(3, 1))
 
 
-def _palms(parts: Parts) -> Sites:
-    return Sites(parts.sites.links[HANDS], parts.sites.offsets[HANDS])
-
-
 def _palm_turns(frame: Frame, places: Places, palm_normals: Array) -> Array:
     outward = rotated(places.world_from_body[HANDS], places.normal[HANDS])
     return (rotated(frame.rotations, palm_normals) + outward * jnp.any(palm_normals, axis=1, keepdims=True)).ravel()
@@ -86,7 +87,9 @@ def _palm_turns(frame: Frame, places: Places, palm_normals: Array) -> Array:
 
 def palm_facing(parts: Parts, places: Places, share: np.ndarray, weight: float) -> Term:
     normals, active = np.array([palm.normal for palm in parts.palms]), share.repeat(3, axis=1)
-    return Term("palm facing", _palm_turns, Cost(weight), sites=_palms(parts), data=places, params=normals, active=active)
+    return Term(
+        "palm facing", _palm_turns, Cost(weight), sites=parts.sites[HANDS], data=places, params=normals, active=active
+    )
 
 
 def _palm_speeds(before: Frame, now: Frame, places: Places, fps: Array) -> Array:
@@ -96,4 +99,4 @@ def _palm_speeds(before: Frame, now: Frame, places: Places, fps: Array) -> Array
 
 def hand_slip(parts: Parts, places: Places, share: np.ndarray, fps: float, weight: float) -> Term:
     active = share.repeat(3, axis=1)
-    return Term("hand slip", _palm_speeds, Cost(weight), 2, _palms(parts), places, params=fps, active=active)
+    return Term("hand slip", _palm_speeds, Cost(weight), 2, parts.sites[HANDS], places, params=fps, active=active)

@@ -9,35 +9,34 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from omni_jax.geometry.vectors import argmin, total
 from omni_jax.robot.tree import Sites
 from omni_jax.terms.places import Places, dots, rotated
 from omni_jax.terms.term import Cost, Frame, Term
 
-LIMBS, JOINTS = 4, 4
+STRETCHES = np.array([[0.2, 1.0], [1.0, 1.5], [1.5, 2.0]])
+"""Each of these along a limb of the human has one fence. They count bones from the shoulder or the hip."""
+_WEIGHT = 600.0
 _CLEARANCE, _SOFT = 0.02, 0.008
 """Metres from a limb's axis, and over which the push sets in: one that switched on and off would make it rattle."""
 
 
-def nearest_on_limbs(joints: Array, points: Array) -> Array:
-    """For chains (..., JOINTS, 3) and points (..., 3): the weights on the joints that give the nearest point."""
-    along, offsets = jnp.diff(joints, axis=-2), points[..., None, :] - joints[..., :-1, :]
-    shares = jnp.clip(dots(offsets, along) / (dots(along, along) + 1e-12), 0, 1)
-    aside = offsets - shares[..., None] * along
-    bone = argmin(dots(aside, aside) + np.array([[0, 9, 9], [9, 0, 0], [9, 0, 0]]), -1)[..., None]
-    place = bone + jnp.take_along_axis(shares, bone, -1)
-    return jnp.maximum(1 - jnp.abs(place - jnp.arange(JOINTS)), 0)
+def _nearest_on_bone(start: Array, end: Array, point: Array) -> Array:
+    """A change of the share does not change the distance, so it needs no derivative."""
+    along, offset = jax.lax.stop_gradient((end - start, point - start))
+    return start + (end - start) * jnp.clip(dots(offset, along) / (dots(along, along) + 1e-12), 0, 1)[..., None]
 
 
-def _overstep(frame: Frame, fences: Places, params: Array) -> Array:
-    joints = frame.positions.reshape(LIMBS, 1, JOINTS, 3)
+def _overstep(frame: Frame, fences: Places, params: None) -> Array:
+    """A fence of the lower bone holds whichever is nearer of that and the hand or foot: a robot's is often shorter."""
+    joints = frame.positions.reshape(-1, 4, 3).repeat(len(STRETCHES), axis=0)
+    bone, each = np.resize(STRETCHES[:, 0].astype(int), len(joints)), np.arange(len(joints))
     point = rotated(fences.world_from_body, fences.point) + fences.world_from_body[..., 3]
-    point, normal = (each.reshape(LIMBS, -1, 3) for each in (point, rotated(fences.world_from_body, fences.normal)))
-    weights = nearest_on_limbs(jax.lax.stop_gradient(joints), point)
-    on_limb = total(weights[..., i, None] * joints[:, :, i] for i in range(JOINTS))
-    return params[1] * jax.nn.softplus((params[0] - dots(on_limb - point, normal)) / params[1]).ravel()
+    own = _nearest_on_bone(joints[each, bone], joints[each, bone + 1], point) - point
+    last = _nearest_on_bone(joints[:, 2], joints[:, 3], point) - point
+    offset = jnp.where(((bone > 0) & (dots(last, last) < dots(own, own)))[:, None], last, own)
+    return _SOFT * jax.nn.softplus((_CLEARANCE - dots(offset, rotated(fences.world_from_body, fences.normal))) / _SOFT)
 
 
-def same_sides(limbs: Sites, fences: Places, share: np.ndarray, weight: float) -> Term:
-    """Each limb has as many fences: points of the scene, with the direction in which the limb passes them."""
-    return Term("same sides", _overstep, Cost(weight), sites=limbs, data=fences, active=share, params=np.array([_CLEARANCE, _SOFT]), scaffold=True)
+def same_sides(limbs: Sites, fences: Places, share: np.ndarray) -> Term:
+    """`limbs` has four points along each. A fence is a point of the scene, with the side on which a limb passes."""
+    return Term("same sides", _overstep, Cost(_WEIGHT), sites=limbs, data=fences, active=share, scaffold=True)

@@ -3,7 +3,6 @@
 import numpy as np
 from jax import Array
 
-from omni_jax.geometry.poses import unit
 from omni_jax.motion.skeletons import FEET
 from omni_jax.robot.robot import Foot
 from omni_jax.robot.tree import Sites
@@ -64,8 +63,7 @@ def _tilts(frame: Frame, places: Places, axes: Array) -> Array:
 
 def flat_soles(feet: tuple[Foot, ...], places: Places, planted: np.ndarray, flat: np.ndarray, weight: float) -> Term:
     """A sole lies on its support where the human's does. On its toe or its heel, it still does not tilt sideways."""
-    toes, heels = (np.array([end.offsets for end in ends]) for ends in zip(*feet))
-    axes = unit(np.stack([toes[:, 0] - toes[:, 1], (toes - heels).mean(axis=1)], axis=1))
+    axes = np.array([foot.axes for foot in feet])
     sites = Sites(tuple(foot.link for foot in feet), np.zeros((len(feet), 3)))
     active = np.stack([np.maximum(flat, _ON_AN_END * planted), flat], axis=2).reshape(len(flat), -1)
     return Term("flat soles", _tilts, Cost(weight), sites=sites, data=places, params=axes, active=active)

@@ -101,9 +101,7 @@ class Proximity(NamedTuple):
     own: tuple[Movers, Contacts] | None
     """The robot's closest contacts with itself."""
 
-    def closest(
-        self, groups: Groups, rank: Callable[[Contacts, int, int], Array]
-    ) -> tuple[Movers, Contacts]:
+    def closest(self, groups: Groups, rank: Callable[[Contacts, int, int], Array]) -> tuple[Movers, Contacts]:
         """For each group, the one contact that ranks lowest, shaped (1, groups, frames).
 
         `rank` also gets the numbers of the obstacle and of the group.

@@ -11,18 +11,28 @@ from jax import Array
 from omni_jax.geometry.vectors import select
 from omni_jax.geometry.worklists import Worker
 from omni_jax.problem.problem import Problem
-from omni_jax.robot.kinematics import advance
+from omni_jax.robot.kinematics import advance, link_poses, site_points
 from omni_jax.scene import tracking
 from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
+from omni_jax.scene.crossings import crossings
 from omni_jax.scene.escape import toward_way_in
 from omni_jax.scene.self_contacts import SelfTracker, self_contacts, start_self_tracking, track_self
 from omni_jax.solvers.banded import lagrangian
 from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
 from omni_jax.solvers.banded.hardware import Hardware
-from omni_jax.solvers.banded.linearize import (AnyRows, ContactRows, LooseRows, Posed, linearize, linearize_contacts, pose, predict)
+from omni_jax.solvers.banded.linearize import (
+    AnyRows,
+    ContactRows,
+    LooseRows,
+    Posed,
+    linearize,
+    linearize_contacts,
+    pose,
+    predict,
+)
 from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.schedule import Schedule, Stage
-from omni_jax.solvers.solution import Solution
+from omni_jax.solvers.solution import CROSSING, CROSSING_TOLERANCE, Solution
 from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost, Proximity, Sparsity, Term
 
 
@@ -88,7 +98,7 @@ def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | 
         below = jnp.where(obstacle.surface.on_ground, posed.poses[2, 3, 0], -jnp.inf)
         steer = partial(toward_way_in, tree=problem.tree, links=problem.patches.links, undersides_below=below)
         contacts.append(replace(found, normal=jax.lax.cond(escaping, steer, lambda same: same.normal, found)))
-    own = problem.hulls and scene.own and self_contacts(problem.hulls, scene.own)
+    own = None if problem.hulls is None or scene.own is None else self_contacts(problem.hulls, scene.own)
     proximity = Proximity(problem.patches.links, tuple(contacts), own)
     return [
         linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
@@ -126,7 +136,9 @@ def _keep_best(
     """The latest iterate of those that miss the constraints least."""
     tolerances = {term.name: term.role.tolerance for term in problem.terms if isinstance(term.role, Constraint)}
     excess = sum((jnp.maximum(misses[name] / tolerances[name] - 1, 0).sum() for name in misses), 0 * cost)
-    excess = jnp.where(state.iteration >= schedule.warm_up + jnp.maximum(schedule.thorough, schedule.scaffold), excess, jnp.inf)
+    excess = jnp.where(
+        state.iteration >= schedule.warm_up + jnp.maximum(schedule.thorough, schedule.scaffold), excess, jnp.inf
+    )
     converged = (excess == 0) & (_step_rms(problem, state.damping.last_step) < schedule.step_tolerance)
     now = Solution(state.trajectory, misses, gaps, cost, excess == 0, converged, state.iteration)
     better = (excess <= state.best_excess) & ~state.best.converged  # under vmap, a finished lane may run on
@@ -203,7 +215,7 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
         return duals, _gaps(problem, rows), scene
 
     start, count, no = jnp.asarray(problem.start), jnp.zeros((), int), jnp.zeros((), bool)
-    own = problem.hulls and start_self_tracking(problem.hulls, len(start))
+    own = None if problem.hulls is None else start_self_tracking(problem.hulls, len(start))
     zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
     duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
     trackers = (
@@ -213,3 +225,20 @@ def first_state(problem: Problem, schedule: Schedule) -> State:
     best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)
     scene = scene._replace(trackers=tuple(trackers), own=own)
     return State(count, zero, start, duals, scene, first_damping(schedule, zeros), zero, best, zero + jnp.inf)
+
+
+def finish(problem: Problem, hardware: Hardware, state: State) -> Solution:
+    """The best iterate, with what is measured only once."""
+    best, contacts = state.best, tuple(tracker.witness for tracker in state.scene.trackers)
+    poses, worker = link_poses(problem.tree, best.trajectory), Worker(hardware.search_block, hardware.most)
+    if problem.obstacles:
+        world_from_pack, real = pack_poses(problem.patches, poses), _real_frames(problem)
+        each = [
+            crossings(problem.patches, *pair, world_from_pack, real, worker)
+            for pair in zip(problem.obstacles, contacts)
+        ]
+        depth = jnp.stack(each).max(axis=0)
+        best = replace(
+            best, misses=best.misses | {CROSSING: depth}, feasible=best.feasible & (depth.max() <= CROSSING_TOLERANCE)
+        )
+    return replace(best, contacts=contacts, watched=site_points(problem.watched, poses).T)

@@ -9,8 +9,8 @@ import numpy as np
 from jax import Array
 from jaxtyping import Float
 
-from omni_jax.geometry.vectors import Pose, Vec3, stage
-from omni_jax.robot.kinematics import LinkPoses, Twists, link_poses, twists
+from omni_jax.geometry.vectors import Vec3, stage
+from omni_jax.robot.kinematics import LinkPoses, Twists, link_poses, site_points, twists
 from omni_jax.robot.tree import BASE_DOFS, Tree
 from omni_jax.scene.contacts import Movers
 from omni_jax.terms.term import ContactTerm, Frame, Proximity, Sparsity, Term
@@ -68,7 +68,7 @@ def _frames(term: Term, posed: Posed) -> tuple[Frame, Frame]:
     """What the term sees in each frame, and its derivative along each direction that the term depends on."""
     links = np.array(term.sites.links)
     poses = stage(posed.poses[:, :, links])
-    points = stage(Pose.of(poses).apply(Vec3.of(term.sites.offsets.T[..., None])).stack())
+    points = site_points(term.sites, posed.poses)
     frame = stage(Frame(points.T, poses[:, :3].transpose(3, 2, 0, 1), posed.joints))
     if term.sparsity is Sparsity.PER_JOINT:  # one direction that moves every joint gives the whole diagonal
         still = jax.tree.map(lambda part: jnp.zeros((*part.shape, 1), part.dtype), frame)

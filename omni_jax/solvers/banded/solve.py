@@ -15,17 +15,13 @@ from jaxtyping import Bool
 
 from omni_jax.problem.problem import Problem
 from omni_jax.solvers.banded.hardware import Hardware, this_hardware
-from omni_jax.solvers.banded.iteration import State, first_state, iterate
+from omni_jax.solvers.banded.iteration import State, finish, first_state, iterate
 from omni_jax.solvers.banded.schedule import Schedule
 from omni_jax.solvers.solution import Solution
 
 _LANES = "lanes"
 _IN_STEP = State(None, *[0] * (len(State._fields) - 1))  # type: ignore[arg-type]
 """`vmap` axes. The lanes share their iteration count, so what depends on it stays a branch and is not run both ways."""
-
-
-def _solution(state: State) -> Solution:
-    return replace(state.best, contacts=tuple(tracker.witness for tracker in state.scene.trackers))
 
 
 @jax.default_matmul_precision("highest")
@@ -36,7 +32,7 @@ def solve(problem: Problem, schedule: Schedule | None = None, hardware: Hardware
         partial(iterate, problem, schedule, hardware),
         first_state(problem, schedule),
     )
-    return _solution(last)
+    return finish(problem, hardware, last)
 
 
 @jax.default_matmul_precision("highest")
@@ -82,4 +78,6 @@ def solve_together(
         iterate_unfinished,
         first._replace(best=replace(first.best, converged=~used)),
     )
-    return _solution(last)
+    return jax.vmap(lambda lane, state: finish(problem_of(lane), hardware, state), (0, _IN_STEP), axis_name=_LANES)(
+        lanes, last
+    )

@@ -1,5 +1,6 @@
-"""Writing a file whole or not at all, and `.npz` files without pickle."""
+"""Writing a file whole or not at all, `.npz` files without pickle, and digests to name them by."""
 
+import hashlib
 import io
 import os
 import secrets
@@ -64,3 +65,14 @@ def read_npz(path: Path, *only: str) -> dict[str, Any]:
     with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
         keys = [key for key in file.files if key in only or not only]
         return {key: array.item() if (array := file[key]).ndim == 0 else array for key in keys}
+
+
+def digest(*parts: Any) -> str:
+    """Of arrays and bytes by their content, and of all else by its `repr`."""
+    total = hashlib.sha256()
+    for part in parts:
+        content = part if isinstance(part, bytes) else repr(part).encode()
+        if isinstance(part, np.ndarray):
+            content = f"{part.dtype} {part.shape}".encode() + part.tobytes()
+        total.update(len(content).to_bytes(8) + content)
+    return total.hexdigest()[:24]

@@ -1,0 +1,28 @@
+"""What the human touched, and how near the robot came."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+TOUCH, NEAR_PLACE = 0.01, 0.05
+"""Metres from the surface within which a part keeps its contact, and from the human's place that count as there."""
+
+
+class ContactRecord(NamedTuple):
+    """Arrays are (frames, parts, ...), for the left and right hand, foot and knee, and then the seat."""
+
+    body: np.ndarray
+    """What the human's part touches: 0 for nothing, 1 the ground, 2 the terrain and 3 the object."""
+    points: np.ndarray
+    """Where on its surface, in the robot's world. This and the rest are zero where it touches nothing."""
+    normals: np.ndarray
+    flat: np.ndarray
+    """Whether the human's palm or sole lies flat on it."""
+    gaps: np.ndarray
+    """From the robot's part to the surface, by the solver's own model."""
+    offsets: np.ndarray
+    """From the robot's part to the point, along the surface. Zero for a planted foot, which may stand elsewhere."""
+
+    @property
+    def unreached(self) -> np.ndarray:
+        return (self.gaps > TOUCH) | (self.offsets > NEAR_PLACE)
