@@ -10,7 +10,7 @@ from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, HANDS, KEYPOINTS
 from omni_jax.problem.build import build_problem
-from omni_jax.problem.contacts import palm_shares
+from omni_jax.problem.contacts import palm_shares, still_shares
 from omni_jax.problem.phases import Phases, find_phases
 from omni_jax.problem.problem import Problem, padded
 from omni_jax.problem.scaling import Scaled, scale_to_robot
@@ -59,11 +59,18 @@ class Job:
         away = self.parts(solution) - points
         offsets = np.linalg.norm(away - normals * (away * normals).sum(axis=2, keepdims=True), axis=2)
         offsets[:, FEET] *= ~self.phases.planted
-        flat, gaps = palm_shares(self.phases.touches) == 1, np.asarray(solution.gaps[TOUCH])[: len(body)].clip(min=0)
+        touches, touching = self.phases.touches, body > 0
+        flat, gaps = palm_shares(touches) == 1, np.asarray(solution.gaps[TOUCH])[: len(body)].clip(min=0)
         flat[:, FEET] = self.phases.flat == 1
-        vectors = ((each * (body > 0)[..., None]).astype(np.float32) for each in (points + origin, normals))
-        lengths = ((each * (body > 0)).astype(np.float32) for each in (gaps, offsets))
-        return ContactRecord(body, next(vectors), next(vectors), flat & (body > 0), *lengths)
+        return ContactRecord(
+            body=body,
+            points=(touching[..., None] * (points + origin)).astype(np.float32),
+            normals=(touching[..., None] * normals).astype(np.float32),
+            flat=touching & flat,
+            still=touching & (still_shares(touches) == 1),
+            gaps=(touching * gaps).astype(np.float32),
+            offsets=(touching * offsets).astype(np.float32),
+        )
 
     def result(self, solution: Solution, contacts: ContactRecord | None = None) -> Result:
         """A variant has its own `contacts`."""

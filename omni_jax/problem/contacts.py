@@ -55,6 +55,10 @@ def palm_shares(touches: Touches) -> np.ndarray:
     return np.interp(touches.facing, [_EDGE_ON, _FACING], [0, 1])
 
 
+def still_shares(touches: Touches) -> np.ndarray:
+    return np.interp(touches.speeds, [_STILL, _SLIDING], [1, 0])
+
+
 def _targets(touches: Touches, scaled: Scaled, robot: Robot, with_palm: np.ndarray, fps: float) -> Places:
     """A palm, or a hand that is a ball, lies on its place. Any other part is as high over it as the scaled human's."""
     radii = np.zeros(with_palm.shape[1])
@@ -92,7 +96,7 @@ def contact_terms(
     touching[:, FEET] *= ~standing
     placed[:, FEET] *= np.where(standing, _PLANTED_SHARE * phases.planted * (touches.body[:, FEET] == Body.TERRAIN), 1)
     held = touches.touched[:, HANDS]
-    still = np.interp(touches.speeds[:, HANDS], [_STILL, _SLIDING], [1, 0]) * (held > 0) * (held == np.roll(held, 1, 0))
+    still = still_shares(touches)[:, HANDS] * (held > 0) * (held == np.roll(held, 1, 0))
     return [
         touch(parts.patches, numbers, touching, weights.touch),
         contact_place(parts, places, placed, weights.contact_place),

@@ -8,7 +8,7 @@ import numpy as np
 import trimesh
 from scipy.spatial import ConvexHull, KDTree
 
-from omni_jax.geometry.poses import IDENTITY, into_frame
+from omni_jax.geometry.poses import IDENTITY, into_frame, unit
 from omni_jax.results.result import Result
 from omni_jax.robot.mjcf import collision_geoms, geom_core
 from omni_jax.scene.meshes import Mesh
@@ -18,6 +18,8 @@ FAR = 0.1
 """Metres. Longer distances to a mesh are reported as this."""
 _PRECISION = 5e-5
 _MOST_CONVEX_PARTS = 200
+_IN_TERRAIN, _IN_OBJECT = 0.5, 0.95
+"""Terrain needs no bottom, but a roof alone encloses nothing. Nor does an open container."""
 
 
 class Clearances(NamedTuple):
@@ -55,10 +57,19 @@ def _lowest_on(triangles: np.ndarray, planes: np.ndarray, best: float) -> float:
     return best
 
 
+def _winding(triangles: np.ndarray, point: np.ndarray) -> float:
+    """The share of all directions in which a point sees the triangles' backs (Van Oosterom and Strackee, 1983)."""
+    a, b, c = unit(triangles - point).swapaxes(0, 1)
+    return float(
+        np.arctan2((a * np.cross(b, c)).sum(axis=1), 1 + (a * b + b * c + c * a).sum(axis=1)).sum() / (2 * np.pi)
+    )
+
+
 class _Soup:
     """A mesh that is not made of convex parts: how deep its surface reaches into each of the robot's hulls."""
 
-    def __init__(self, mesh: Mesh, model: mujoco.MjModel, geoms: list[int]) -> None:
+    def __init__(self, mesh: Mesh, model: mujoco.MjModel, geoms: list[int], enclosed: float) -> None:
+        self.enclosed = enclosed
         self.mesh, self.spacing = mesh, max(0.02, np.sqrt(mesh.areas.sum() / 1e6))
         self.samples = cover(mesh, self.spacing)
         self.tree, ball = KDTree(self.samples.points), trimesh.creation.icosphere(2).vertices
@@ -71,7 +82,7 @@ class _Soup:
         to_samples, nearest = self.tree.query(centres, k=range(1, 1 + min(16, self.tree.n)))
         behind = ((centres[:, None] - self.tree.data[nearest]) * self.mesh.normals[self.samples.faces[nearest]]).sum(2)
         buried = (behind < -0.3 * to_samples).mean(axis=1) > 0.8
-        buried &= ((centres > self.tree.mins - [0, 0, np.inf]) & (centres < self.tree.maxes)).all(axis=1)
+        buried[buried] = [_winding(self.mesh.triangles, centre) > self.enclosed for centre in centres[buried]]
         result = wanted.copy()
         for geom in np.flatnonzero(to_samples[:, 0] < self.reach + wanted + self.spacing):
             hull, centre, rotation = self.hulls[geom], centres[geom], rotations[geom]
@@ -84,15 +95,15 @@ class _Soup:
         return np.where(buried, np.minimum(result, np.abs(behind).mean(axis=1) * -1), result)
 
 
-def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray]]:
-    """Each mesh at the robot's scale, with its poses in the robot's world."""
+def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray, float]]:
+    """Each mesh at the robot's scale, with its poses in the robot's world, and the `_winding` over which it encloses."""
     if (terrain := result.terrain_mesh) is not None:
-        yield terrain, np.tile(IDENTITY, (len(result.qpos), 1))
+        yield terrain, np.tile(IDENTITY, (len(result.qpos), 1)), _IN_TERRAIN
     if (object := result.object_mesh) is not None and result.object_poses is not None:
-        yield object, result.object_poses
+        yield object, result.object_poses, _IN_OBJECT
 
 
-def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, enclosed: float, wanted: np.ndarray) -> np.ndarray:
     """Works in the mesh's frame, about its centre: the robot is moved, and the mesh stays."""
     base = into_frame(poses, result.qpos[:, None, :3])[:, 0] - mesh.centre
     mesh = mesh.transformed(np.eye(3), -mesh.centre)
@@ -102,7 +113,7 @@ def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, wanted: np.ndarray) 
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=f"scene part {number}")
     model = spec.compile()
     data, geoms, scene_geoms = mujoco.MjData(model), collision_geoms(model), np.flatnonzero(model.geom_bodyid == 0)
-    soup = None if parts else _Soup(mesh, model, geoms)
+    soup = None if parts else _Soup(mesh, model, geoms, enclosed)
 
     distances = wanted.copy()
     for row, qpos, position, pose in zip(distances, result.qpos, base, poses):
@@ -135,8 +146,8 @@ def measure_clearances(result: Result) -> Clearances:
 
     ends = np.equal.outer([*(foot.link for foot in robot.feet), *robot.hand_links], links)
     meshes = np.where(np.hstack([result.planted, result.hand_contact]) @ ends, FAR, 0.0)
-    for mesh, poses in _placed_meshes(result):
-        meshes = _to_mesh(result, mesh, poses, meshes)
+    for placed in _placed_meshes(result):
+        meshes = _to_mesh(result, *placed, meshes)
     return Clearances(links, height, meshes)
 
 

@@ -8,8 +8,6 @@ from omni_jax.results.contacts import ContactRecord
 from omni_jax.results.result import Result
 from omni_jax.scene.scene import Body
 
-_STILL = 0.03
-"""Metres a second below which the human's contact point does not slide."""
 _OF_CONTACTS = (
     "palm_distance_mm",
     *(f"{side}_palm_distance_mm" for side in SIDES),
@@ -30,14 +28,10 @@ def _angles(poses: np.ndarray, outward: np.ndarray, normals: np.ndarray) -> np.n
 
 def _slips(result: Result, contacts: ContactRecord, palms: np.ndarray) -> np.ndarray:
     body = contacts.body[:, HANDS]
-
-    def speeds(points: np.ndarray) -> np.ndarray:
-        if result.object_poses is not None:
-            points = np.where((body == Body.OBJECT)[..., None], into_frame(result.object_poses, points), points)
-        return np.linalg.norm(np.diff(points, axis=0), axis=2) * result.fps
-
-    held = contacts.flat[1:, HANDS] & (body[1:] == body[:-1])
-    return speeds(palms)[held & (speeds(contacts.points[:, HANDS]) < _STILL)]
+    if result.object_poses is not None:
+        palms = np.where((body == Body.OBJECT)[..., None], into_frame(result.object_poses, palms), palms)
+    speeds = np.linalg.norm(np.diff(palms, axis=0), axis=2) * result.fps
+    return speeds[contacts.still[1:, HANDS] & (body[1:] == body[:-1])]
 
 
 def _of_contacts(result: Result, contacts: ContactRecord) -> list[np.ndarray]:

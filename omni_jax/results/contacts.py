@@ -18,6 +18,8 @@ class ContactRecord(NamedTuple):
     normals: np.ndarray
     flat: np.ndarray
     """Whether the human's palm or sole lies flat on it."""
+    still: np.ndarray
+    """Whether the human's part does not slide over it."""
     gaps: np.ndarray
     """From the robot's part to the surface, by the solver's own model."""
     offsets: np.ndarray

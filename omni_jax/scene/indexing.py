@@ -83,7 +83,8 @@ def surface_tables(mesh: Mesh, on_ground: bool) -> dict[str, Any]:
     points, faces = exposed_cover(mesh, 0.7 * spacing, on_ground)
     if not len(points):
         raise InputError("no part of the terrain is above the ground; leave it out")
-    low, size = points.min(axis=0), np.ptp(points, axis=0)
+    low = points.min(axis=0) * [1, 1, not on_ground]  # what is under a raised floor needs nodes too
+    size = points.max(axis=0) - low
     while np.prod(size / spacing + 8) > _MOST_NODES:
         spacing *= 1.2
     corner, nodes = low - 3.3 * spacing, (size / spacing + 8).astype(int)  # .3 keeps flat sides off the nodes
@@ -104,7 +105,7 @@ def surface_tables(mesh: Mesh, on_ground: bool) -> dict[str, Any]:
             nodes
         )
 
-    solid = may_be_solid(flux, to_surface, spacing, on_ground)
+    solid = may_be_solid(flux, to_surface, spacing, corner[2] + spacing * np.arange(nodes[2]) if on_ground else None)
     triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
     has_peaks = np.median(mesh.areas) < _LARGE_FACE
     peaks, regions = np.zeros((0, 3, PEAKS)), np.zeros(len(lists), int)

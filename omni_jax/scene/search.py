@@ -13,7 +13,7 @@ from jax import Array
 from omni_jax.geometry.convex import gap, lowest_along
 from omni_jax.geometry.vectors import Pose, Vec3, argmin, column, pick, select, stage
 from omni_jax.pytrees import AnyArray
-from omni_jax.scene.surface import Surface, nearest, peaks_near
+from omni_jax.scene.surface import Hit, Surface, nearest, peaks_near
 
 _LIFT, _DEEPEST = 0.004, 0.02
 """Overlapping shapes have no nearest points, so a patch is first moved clear: by its depth, up to the second of these,
@@ -70,6 +70,14 @@ class Witness(NamedTuple):
         return self.normal.dot(world_from_link.apply(self.on_link)) - self.offset
 
 
+def _from_core(hit: Hit, from_core: Vec3, at_core: Hit) -> Hit:
+    """A point that has got through a thin wall, as seen from its link's core, is as deep in it as in a solid."""
+    height = at_core.distance + at_core.normal.dot(from_core)
+    through = (hit.normal.dot(at_core.normal) < -0.5) & (hit.normal.dot(hit.facing) > 0.99)
+    through &= (height < 0) & (at_core.distance > 0)
+    return select(through, Hit(height, at_core.normal, at_core.normal, hit.corners), hit)
+
+
 def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Array]:
     """Returns better contacts, and whether each has settled.
 
@@ -85,6 +93,9 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     queries = stage([mesh_from_link.apply(point) for point in (old.on_link + lift, vertex, centre)])
     hits = nearest(surface, stage(jax.tree.map(lambda *three: jnp.concatenate(three), *queries)))
     at_lifted, at_vertex, at_ball = (jax.tree.map(lambda v, i=i: v.reshape(3, -1)[i], hits) for i in range(3))
+    at_lifted, at_vertex = stage(
+        [_from_core(hit, point - queries[2], at_ball) for hit, point in zip((at_lifted, at_vertex), queries)]
+    )
 
     corners = stage([mesh_from_link.unapply(corner) - lift for corner in at_lifted.corners])
     triangle, simplex = (stage(jax.tree.map(lambda *v: jnp.stack(v), *three)) for three in (corners, old.simplex))

@@ -22,23 +22,24 @@ def _votes(flux: Flux) -> np.ndarray:
     )
 
 
-def _ways_in(region: np.ndarray, to_surface: np.ndarray, spacing: float) -> np.ndarray:
-    """Where a region ends in open air, and not at the surface."""
+def _ways_in(region: np.ndarray, in_the_open: np.ndarray, spacing: float) -> np.ndarray:
+    """Where a region ends in the open, and not at the surface."""
     size = int(_OPENING / spacing) | 1
     filled = minimum_filter(maximum_filter(region, size), size)
-    return filled & ~binary_erosion(filled, border_value=1) & (to_surface * spacing > _OPENING / 2)
+    return filled & ~binary_erosion(filled, border_value=1) & in_the_open
 
 
-def may_be_solid(flux: Flux, to_surface: np.ndarray, spacing: float, on_ground: bool) -> np.ndarray:
-    """`to_surface` is in cells, and zero around the surface.
+def may_be_solid(flux: Flux, to_surface: np.ndarray, spacing: float, heights: np.ndarray | None) -> np.ndarray:
+    """`to_surface` is in cells, and zero around the surface. Terrain has the `heights` of its layers of nodes.
 
     Terrain is solid under its top, but for a wedge at each open side. An open container is hollow.
     """
-    if on_ground:
+    if heights is not None:
         solid = np.cumsum(flux(2)[..., ::-1], axis=2)[..., ::-1] > 0.25
-        if (ways_in := _ways_in(solid, to_surface, spacing)).any():
+        in_the_open = (to_surface * spacing > _OPENING) & (heights > 0)
+        if (ways_in := _ways_in(solid, in_the_open, spacing)).any():
             solid &= to_surface + 2 < _WEDGE * distance_transform_edt(~ways_in)
     else:
         votes = _votes(flux)
-        solid = votes >= (6 if _ways_in(votes >= 5, to_surface, spacing).any() else 5)
+        solid = votes >= (6 if _ways_in(votes >= 5, to_surface * spacing > _OPENING / 2, spacing).any() else 5)
     return solid | maximum_filter(solid, 3) & (to_surface == 0)

@@ -26,7 +26,7 @@ _NEAR = 0.004
 _SUSPECT = 0.012
 """Metres within which a patch is also checked against the mesh's peaks."""
 _DEEPER = 1e-4
-_AT_ONCE = -1e3
+AT_ONCE = -1e3
 
 
 @pytree
@@ -95,7 +95,7 @@ def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: PackPo
     witness = Witness(on_link, normal, normal.dot(point) - distance, (on_link,) * 3)
     if obstacle.known is not None:
         witness = select(clear > _NEAR, witness, obstacle.known)
-    return Tracker(witness, jnp.where(clear > _NEAR, _room(clear), _AT_ONCE), jnp.zeros_like(world_from_pack[0, 0]))
+    return Tracker(witness, jnp.where(clear > _NEAR, _room(clear), AT_ONCE), jnp.zeros_like(world_from_pack[0, 0]))
 
 
 def moved(patches: Patches, tracker: Tracker, before: PackPoses, after: PackPoses) -> Tracker:
@@ -105,31 +105,36 @@ def moved(patches: Patches, tracker: Tracker, before: PackPoses, after: PackPose
     return tracker._replace(travel=tracker.travel + change.apply(centre).norm() + radius * turn)
 
 
+def _of_patch(array: AnyArray, patch: Array) -> Array:
+    return stage(jnp.take(array.reshape(len(array), -1, *array.shape[3:]), patch, axis=1, mode="clip"))
+
+
+def placed_at(patches: Patches, obstacle: Obstacle, world_from_pack: PackPoses, index: Array) -> Placed:
+    """For flat indices into (PACK, packs, frames)."""
+    packs, frames = world_from_pack.shape[2:]
+    patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
+    return Placed(
+        Vec3.of(_of_patch(patches.vertices, patch)),
+        Vec3.of(_of_patch(patches.inward, patch)),
+        Core.of(_of_patch(patches.cores, patch)),
+        Pose.of(stage(jnp.take(world_from_pack.reshape(3, 4, -1), pose, axis=2, mode="clip"))),
+        Pose.of(stage(jnp.moveaxis(jnp.take(obstacle.world_from_mesh, frame, axis=0, mode="clip"), 0, -1))),
+    )
+
+
 def _search(
     patches: Patches, obstacle: Obstacle, world_from_pack: PackPoses, from_peak: Array, tracker: Tracker, index: Array
 ) -> Tracker:
     """One search for each of the contacts at the flat `index`. One from a peak is kept only if it comes out deeper."""
-    _, packs, frames = tracker.due.shape
-    patch, pose, frame = stage((index // frames, index % (packs * frames), index % frames))
-
-    def of_patch(array: AnyArray) -> Array:
-        return stage(jnp.take(array.reshape(len(array), -1, *array.shape[3:]), patch, axis=1, mode="clip"))
-
-    world_from_link = Pose.of(stage(jnp.take(world_from_pack.reshape(3, 4, -1), pose, axis=2, mode="clip")))
-    world_from_mesh = Pose.of(
-        stage(jnp.moveaxis(jnp.take(obstacle.world_from_mesh, frame, axis=0, mode="clip"), 0, -1))
-    )
-    vertices, inward = Vec3.of(of_patch(patches.vertices)), Vec3.of(of_patch(patches.inward))
-    core = Core.of(of_patch(patches.cores))
-    placed, surface = Placed(vertices, inward, core, world_from_link, world_from_mesh), obstacle.surface
-    old, old_due = read_at((tracker.witness, tracker.due), index)
-
+    placed, surface = placed_at(patches, obstacle, world_from_pack, index), obstacle.surface
+    patch, pose = stage((index // tracker.due.shape[-1], index % tracker.travel.size))
+    world_from_link, (old, old_due) = placed.world_from_link, read_at((tracker.witness, tracker.due), index)
     start = jax.lax.cond(
-        from_peak, lambda: at_deepest_peak(surface, placed, of_patch(patches.planes), old), lambda: old
+        from_peak, lambda: at_deepest_peak(surface, placed, _of_patch(patches.planes, patch), old), lambda: old
     )
     new, settled = improve(surface, placed, start)
     distance = stage(new.distance(world_from_link))
-    due = jnp.where(settled, read_at(tracker.travel, pose) + _room(distance - read_at(patches.radii, patch)), _AT_ONCE)
+    due = jnp.where(settled, read_at(tracker.travel, pose) + _room(distance - read_at(patches.radii, patch)), AT_ONCE)
     no_better = from_peak & (distance > old.distance(world_from_link) - _DEEPER)
     witness, due = write_at((tracker.witness, tracker.due), index, select(no_better, (old, old_due), (new, due)))
     return Tracker(witness, due, tracker.travel)

@@ -16,6 +16,7 @@ from omni_jax.scene import tracking
 from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
 from omni_jax.scene.crossings import crossings
 from omni_jax.scene.escape import toward_way_in
+from omni_jax.scene.far_side import from_near_side
 from omni_jax.scene.self_contacts import SelfTracker, self_contacts, start_self_tracking, track_self
 from omni_jax.solvers.banded import lagrangian
 from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
@@ -81,7 +82,9 @@ def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: Stat
             lambda: tracking.start_tracking(patches, obstacle, world_from_pack),
             lambda: tracking.moved(patches, tracker, state.scene.world_from_pack, world_from_pack),
         )
-        return tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
+        tracker = tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
+        searched = effort.frames & (since >= schedule.unsearched)
+        return from_near_side(patches, obstacle, tracker, world_from_pack, searched, effort.worker)
 
     def track_own(tracker: SelfTracker) -> SelfTracker:
         assert problem.hulls is not None
