@@ -26,6 +26,7 @@ from tyro.conf import Positional
 
 import omni_jax
 from omni_jax.files import write_whole
+from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.job import prepare
 from omni_jax.pipeline.variation import Family
 from omni_jax.problem.family import vary
@@ -34,9 +35,8 @@ from omni_jax.results.index import entry_for
 from omni_jax.results.store import Record, encode
 from omni_jax.scene.scene import load_scene
 from omni_jax.solvers.banded import chunks
-from omni_jax.solvers.banded.hardware import compiled, serial_blas
+from omni_jax.solvers.banded.hardware import serial_blas
 from omni_jax.solvers.banded.schedule import WARM
-from omni_jax.solvers.banded.solve import solve
 
 _SAMPLE = 32
 """The least number of variants in the profile of the stages."""
@@ -113,7 +113,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
         job = prepare(clip, scene, omni_jax.load_robot("g1"), weights)
     for _ in range(5):
         with stage("cold solve", 1 / 5):
-            nominal = chunks.run(compiled(solve), job.problem)
+            (nominal,) = solve_clips([job.problem])
     with stage("prepare the family"):
         family = Family.of(job, nominal, weights.anchor)
         plan = chunks.chunking(family.problem, options["variants"], options["chunk"])

@@ -57,6 +57,11 @@ class Motion:
             return wrists + (wrists - elbows) / 4
         return 0.3 * wrists + 0.7 * self.positions[:, np.array(self.skeleton.knuckles)].mean(axis=2)
 
+    def limbs(self) -> np.ndarray:
+        """(frames, 16, 3): four points along each arm, ending in the palm, and then along each leg."""
+        arms = np.concatenate([self.positions[:, np.array(self.skeleton.arms)], self.palms()[:, :, None]], axis=2)
+        return np.concatenate([arms, self.positions[:, np.array(self.skeleton.legs)]], axis=1).reshape(-1, 16, 3)
+
     def mirrored(self) -> "Motion":
         """Left and right swapped. The scene's meshes need `MIRROR` too."""
         poses = None if self.object_poses is None else self.object_poses * [1, -1, 1, 1, -1, 1, -1]

@@ -15,6 +15,7 @@ from omni_jax.errors import InputError
 from omni_jax.files import digest
 from omni_jax.geometry.poses import MIRROR
 from omni_jax.motion.motion import Motion
+from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import Job, prepare
 from omni_jax.pipeline.streams import bucketed, overlapped
@@ -29,9 +30,8 @@ from omni_jax.results.store import Record, encode
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
 from omni_jax.solvers.banded import chunks
-from omni_jax.solvers.banded.hardware import compiled, serial_blas
+from omni_jax.solvers.banded.hardware import serial_blas
 from omni_jax.solvers.banded.schedule import CAREFUL, WARM, Schedule
-from omni_jax.solvers.banded.solve import solve
 from omni_jax.solvers.solution import Solution
 
 CLIPS_AT_ONCE = 64
@@ -135,24 +135,13 @@ def _prepare(settings: Settings, tasks: list[Task]) -> Iterator[_Clip]:
         yield _Clip(task, prepare(motion, scene, settings.robot, settings.weights, settings.self_collision))
 
 
-def _with_robot(robot: Problem, rest: Problem) -> Problem:
-    return replace(rest, tree=robot.tree, patches=robot.patches, hulls=robot.hulls)
-
-
 def _clip_plan(settings: Settings, problem: Problem) -> chunks.Chunking:
     return chunks.chunking(problem, min(settings.clips, CLIPS_AT_ONCE), settings.chunk)
 
 
 def _solve_clips(settings: Settings, clips: list[_Clip]) -> Iterator[_Clip]:
     problems = [clip.job.problem for clip in clips]
-    plan = _clip_plan(settings, problems[0])
-    if plan.size == 1:
-        solutions = [chunks.run(compiled(solve), problems[0])]  # `retarget`'s own program
-    else:
-        robot = replace(problems[0], obstacles=(), terms=())
-        rests = [replace(problem, tree=None, patches=None, hulls=None) for problem in problems]  # type: ignore[arg-type]
-        solutions = chunks.solve_chunk(_with_robot, robot, rests, Schedule(), plan, keep_contacts=True)
-    for clip, solution in zip(clips, solutions):
+    for clip, solution in zip(clips, solve_clips(problems, _clip_plan(settings, problems[0]))):
         if clip.task.stored is not None:
             trajectory = clip.task.stored[:, : solution.trajectory.shape[1]].copy()
             trajectory[:, :3] -= clip.job.scaled.origin

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from omni_jax.motion.motion import Motion, checked_fps
 from omni_jax.motion.readers import load_motion
+from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import prepare
 from omni_jax.problem.weights import Weights
@@ -11,8 +12,7 @@ from omni_jax.results.result import Result
 from omni_jax.robot.robot import Robot, load_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import load_scene
-from omni_jax.solvers.banded.hardware import compiled, serial_blas
-from omni_jax.solvers.banded.solve import solve
+from omni_jax.solvers.banded.hardware import serial_blas
 
 
 def retarget(
@@ -48,4 +48,4 @@ def retarget(
     job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights(), self_collision)
     use_compile_cache()
     with serial_blas():
-        return job.result(compiled(solve)(job.problem))
+        return job.result(solve_clips([job.problem])[0])

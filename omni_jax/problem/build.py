@@ -22,6 +22,7 @@ from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.hand_orientation import hand_orientation
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
+from omni_jax.terms.limbs_apart import limbs_apart
 from omni_jax.terms.non_penetration import non_penetration, self_collision
 from omni_jax.terms.rest_pose import rest_pose
 from omni_jax.terms.smoothness import acceleration, velocity
@@ -86,7 +87,7 @@ def build_problem(
         *non_penetration([body.name.lower() for body in obstacles]),
     ]
     hulls = robot.hulls if keep_apart else None
-    terms += [self_collision()] if hulls else []
+    terms += [self_collision(), limbs_apart(robot.parts.limbs, scaled.in_world(motion.limbs()))] if hulls else []
     return Problem(
         robot.linkage.tree,
         robot.patches,

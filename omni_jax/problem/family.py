@@ -19,6 +19,7 @@ from omni_jax.scene.search import Witness
 from omni_jax.terms.anchor import BASE_ANCHOR, as_smooth_as, first_feet, toward_nominal, with_shifted_base
 from omni_jax.terms.hand_orientation import HAND_ORIENTATION
 from omni_jax.terms.interaction import with_changed_body, with_moved_body
+from omni_jax.terms.limbs_apart import LIMBS_APART
 from omni_jax.terms.places import Places
 from omni_jax.terms.term import AnyTerm, Cost, Term
 from omni_jax.terms.touch import TOUCH
@@ -48,7 +49,12 @@ def anchored(
     return replace(
         problem,
         obstacles=tuple(replace(obstacle, known=known) for obstacle, known in zip(problem.obstacles, contacts)),
-        terms=(*problem.terms, *toward_nominal(nominal, legs, share, weight), as_smooth_as(nominal, fps, weight), feet),
+        terms=(
+            *(term for term in problem.terms if term.name != LIMBS_APART),
+            *toward_nominal(nominal, legs, share, weight),
+            as_smooth_as(nominal, fps, weight),
+            feet,
+        ),
         start=nominal,
     )
 

@@ -9,7 +9,7 @@ from omni_jax.motion.motion import Motion
 from omni_jax.problem.touches import Source
 from omni_jax.scene.probe import Probe, Spot
 from omni_jax.scene.scene import Body
-from omni_jax.terms.sides import STRETCHES
+from omni_jax.terms.sides import JOINTS, STRETCHES
 
 _SAMPLES = 4
 _FLESH, _NEAR, _FAR = 0.05, 0.12, 0.2
@@ -33,7 +33,7 @@ class Fences(NamedTuple):
 
 
 def _nearest(limbs: np.ndarray, probe: Probe) -> tuple[np.ndarray, Spot, np.ndarray]:
-    """For each stretch of the limbs (frames, limbs, 3 joints, 3): the distance, the spot, and the way from it."""
+    """For each stretch of the limbs (frames, limbs, JOINTS, 3): the distance, the spot, and the way from it."""
     bone = STRETCHES[:, 0].astype(int)
     starts, bones = (each[:, :, bone].reshape(len(limbs), -1, 3) for each in (limbs, np.diff(limbs, axis=2)))
     shares = np.tile(np.linspace(STRETCHES[:, 0], STRETCHES[:, 1], _SAMPLES) - bone, limbs.shape[1])[:, None, :, None]
@@ -67,7 +67,7 @@ def _fences(limbs: np.ndarray, probe: Probe, body: Body) -> Fences:
 
 def find_fences(motion: Motion, source: Source) -> Fences | None:
     """Each stretch of a limb gets the nearer mesh. None for a scene with no mesh."""
-    limbs = motion.positions[:, [chain[:3] for chain in (*motion.skeleton.arms, *motion.skeleton.legs)]]
+    limbs = motion.limbs().reshape(len(motion.positions), -1, JOINTS, 3)
     found = [] if source.terrain is None else [_fences(limbs, source.terrain, Body.TERRAIN)]
     if source.object is not None and motion.object_poses is not None:
         around = into_frame(motion.object_poses, limbs.reshape(len(limbs), -1, 3)).reshape(limbs.shape)

@@ -107,7 +107,7 @@ def surface_tables(mesh: Mesh, on_ground: bool) -> dict[str, Any]:
 
     solid = may_be_solid(flux, to_surface, spacing, corner[2] + spacing * np.arange(nodes[2]) if on_ground else None)
     triangles = np.vstack([np.c_[mesh.triangles.reshape(-1, 9), mesh.parts], _NO_FACE])
-    has_peaks = np.median(mesh.areas) < _LARGE_FACE
+    has_peaks = not on_ground or not mesh.parts.all() or np.median(mesh.areas) < _LARGE_FACE
     peaks, regions = np.zeros((0, 3, PEAKS)), np.zeros(len(lists), int)
     if has_peaks:
         places = corner + spacing * np.column_stack(np.unravel_index(listed, nodes))

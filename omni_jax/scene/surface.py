@@ -28,7 +28,7 @@ class Surface:
     """For each small region of the surface, the points around it that stick out."""
     region_of_list: Int[AnyArray, " lists"]
     has_peaks: Bool[AnyArray, ""]
-    """False for a mesh of large faces, on which a local search cannot be fooled."""
+    """False for terrain of closed parts with large faces, on which a local search is not fooled."""
     nodes: Int[AnyArray, "3"]
     corner: Float[AnyArray, "3"]
     spacing: Float[AnyArray, ""]

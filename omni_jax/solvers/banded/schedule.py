@@ -78,6 +78,11 @@ class Schedule:
         return steady | (progress >= self.patience)
 
 
+PATIENT = Schedule(
+    warm_up=8, escape=12, scaffold=12, thorough=9, first_firmness=1e-2, firmness_growth=1.5, longest_step=0.4
+)
+"""From the first guess again, for where the usual schedule fails."""
+
 WARM = Schedule(
     most_iterations=24,
     warm_up=0,
