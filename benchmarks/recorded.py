@@ -28,6 +28,7 @@ from omni_jax.scene.indexing import index_surface
 from omni_jax.scene.meshes import load_mesh
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.solvers.banded.hardware import compiled
+from omni_jax.solvers.banded.schedule import Schedule
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits
@@ -40,6 +41,8 @@ Case = dict[str, np.ndarray]
 
 # The reference's settings. Its smoothness is per frame, and on a quaternion, which moves half as far as the angle.
 LAPLACIAN, SMOOTHNESS, WAIST, STANCE_STEP = 10.0, 0.2, 0.2, 1e-3
+SCHEDULE = Schedule(scaffold=0, first_firmness=5e-4, firmness_growth=2.1)
+"""With no strong costs to hold out against, the constraints can start softer."""
 WAIST_JOINTS = ("waist_yaw_joint", "waist_roll_joint")
 SOLE_BODIES = {
     "g1": [f"{side}_ankle_roll_sphere_{i}_link" for side in ("left", "right") for i in range(1, 5)],
@@ -103,7 +106,7 @@ def main(case: Annotated[Path, tyro.conf.Positional], out: Path, solver: Literal
         began = time.perf_counter()
         problem = padded(recorded_problem(recorded, case.resolve().parent.parent))
         prepared = time.perf_counter()
-        solution = jax.device_get(compiled(solve)(problem))
+        solution = jax.device_get(compiled(solve)(problem, SCHEDULE))
         seconds.append((time.perf_counter() - began, prepared - began))
 
     qpos = solution.trajectory[: len(recorded["keypoints"])]

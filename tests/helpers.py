@@ -21,6 +21,12 @@ def box(low, high):
     return trimesh.creation.box(bounds=np.array([low, high], float))
 
 
+def sheet(height, x=(-1, 3), y=(-1, 1)):
+    """Open terrain: two triangles, with `height(x, y)` at their corners."""
+    x, y = np.meshgrid(x, y)
+    return clean_mesh(np.column_stack([x.ravel(), y.ravel(), height(x, y).ravel()]), [[0, 1, 3], [0, 3, 2]])
+
+
 def random_poses(robot, random, frames):
     turns = random.normal(size=(frames, 4))
     joints = random.uniform(robot.lower, robot.upper, (frames, len(robot.lower)))

@@ -40,7 +40,7 @@ def test_an_impossible_scene_exits_3_with_a_marked_result(clip, tmp_path, capsys
 @pytest.fixture
 def files(clip, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("omni_jax.pipeline.retarget.compiled", lambda _: pytest.fail("bad input reached the solver"))
+    monkeypatch.setattr("omni_jax.pipeline.retarget.solve_clips", lambda _: pytest.fail("bad input reached the solver"))
     joints = clip.joints[:20]
     with_nan, torn = joints.copy(), joints.copy()
     with_nan[7, 3, 1], torn[5, 4] = np.nan, 9

@@ -12,7 +12,7 @@ from omni_jax.motion import synthetic
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import find_phases
 from omni_jax.problem.problem import padded_length
-from omni_jax.scene.scene import Scene
+from omni_jax.scene.scene import Body, Scene
 
 PLATFORM = mesh_of(box(*synthetic.PLATFORM_BOUNDS))
 BOX = mesh_of(box(-synthetic.BOX_SIZE / 2, synthetic.BOX_SIZE / 2))
@@ -45,7 +45,7 @@ def test_stance_and_touch_do_not_depend_on_the_frame_rate(clip, fps):
     phases = find_phases(motion, Scene(BOX, PLATFORM))
     standing, left_swings, right_swings, on_platform = (round(seconds * fps) for seconds in (3, 0.53, 1.07, 8.5))
     assert phases.toes[[standing, left_swings, right_swings, on_platform]].tolist() == [[1, 1], [0, 1], [1, 0], [1, 1]]
-    assert phases.on_object[[left_swings, on_platform]].tolist() == [[0, 0], [1, 1]]
+    assert phases.touches.touched[[left_swings, on_platform], :2].tolist() == [[Body.NONE] * 2, [Body.OBJECT] * 2]
 
 
 def test_a_foot_held_still_in_the_air_is_not_planted(clip):

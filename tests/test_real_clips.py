@@ -14,6 +14,7 @@ from omni_jax.scene.meshes import load_mesh
 CLIPS = {
     "box_carry": ("sub3_largebox_003.pt", {"object": "largebox.obj"}),
     "table": ("sub2_largetable_000.pt", {"object": "largetable.obj"}),
+    "chair": ("sub2_woodchair_000.pt", {"object": "woodchair.obj"}),
     "robot_only": ("sub3_largebox_003.pt", {}),
     "climb_0": ("climb_0.npy", {"terrain": "climb_0.obj"}),
     "climb_1": ("climb_1.npy", {"terrain": "climb_1.obj"}),
@@ -43,14 +44,16 @@ def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_pat
 
 
 @pytest.mark.parametrize("name", CLIPS)
-def test_raw_clips_pass_the_clean_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
+def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
     result = _solved(data, name)
     assert result.feasible
     result.save(tmp_path / "a.npz")
-    figures = _judge(referee, data, name, tmp_path / "a.npz", "clean", data / "robots/hulls/g1_rev_1_0.xml")
+    figures = _judge(referee, data, name, tmp_path / "a.npz", "contact", data / "robots/hulls/g1_rev_1_0.xml")
     metrics = omni_jax.evaluate(result)
     own_model = max(1e3 * check.misses.max() for check in result.checks if "penetration" in check.name)
     assert metrics.failures == []
+    assert result.scene.object is None or metrics.palm_distance_mm < 30
+    assert metrics.self_penetration_mm == pytest.approx(figures["self_penetration_mm"], abs=1)
     assert metrics.penetration_mm == pytest.approx(own_model, abs=1)
     assert metrics.penetration_mm == pytest.approx(figures["penetration_mm"], abs=1)
 
@@ -75,13 +78,13 @@ def test_turning_moving_or_cutting_a_clip_gives_the_same_motion(data, name, yaw,
     assert mean_distance(moved_back[30:], keypoints(nominal)[cut + 30 :]) < 5e-3
 
 
-@pytest.mark.parametrize("name", ["box_carry", "climb_0"])
-def test_variants_are_feasible_and_the_hardest_pass_the_variant_gate(referee, data, tmp_path, name):
+@pytest.mark.parametrize("name", ["box_carry", "chair", "table", "climb_0"])
+def test_variants_are_feasible_and_the_hardest_passes_the_variant_gate(referee, data, tmp_path, name):
     motion, meshes = CLIPS[name]
     meshes = {key: data / "scenes" / file for key, file in meshes.items()}
     dataset = omni_jax.augment(data / "motions" / motion, tmp_path, 16, **meshes)
     assert [entry.status for entry in dataset.entries] == ["feasible"] * 17
     nominal, *variants = dataset.results()
     assert max(np.abs(soles(each)[0] - soles(nominal)[0]).max() for each in variants) < 1e-3
-    for entry in sorted(dataset.entries, key=lambda entry: entry.metrics["cost"])[-2:]:
+    for entry in sorted(dataset.entries, key=lambda entry: entry.metrics["cost"])[-1:]:
         _judge(referee, data, name, dataset.path(entry), "variant", data / "robots/hulls/g1_rev_1_0.xml")

@@ -20,10 +20,12 @@ def test_a_result_opens_whole_without_pickle_from_another_folder(walked, tmp_pat
     with np.load(moved, allow_pickle=False) as file:
         arrays = dict(file)
     assert arrays["qpos"].shape == (75, 36)
-    assert (arrays["format_version"], arrays["fps"], arrays["joint_names"][0]) == (2, 30, "left_hip_pitch_joint")
+    assert (arrays["format_version"], arrays["fps"], arrays["joint_names"][0]) == (3, 30, "left_hip_pitch_joint")
     np.testing.assert_array_equal(arrays["mesh_scale"], walked.scale * np.eye(3))
     loaded = load_result(moved)
     np.testing.assert_array_equal(loaded.qpos, result.qpos)
+    for stored, given in zip(loaded.contacts, result.contacts, strict=True):
+        np.testing.assert_array_equal(stored, given, strict=True)
     assert vars(evaluate(loaded)) == pytest.approx(vars(evaluate(result)), abs=0.02)
     assert (loaded.feasible, loaded.notes, loaded.checks[0].name) == (True, result.notes, "joint limits")
 
@@ -39,10 +41,12 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(walked, tmp_path, monke
     assert [(file.name, file.read_bytes()) for file in tmp_path.iterdir()] == [("a.npz", b"old")]
 
 
-def test_a_version_1_result_opens_whole(tmp_path):
-    old = Path(__file__).parent / "data/format_1.npz"
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_older_result_opens_whole(tmp_path, version):
+    old = Path(__file__).parent / f"data/format_{version}.npz"
     result = load_result(old)
     assert (result.feasible, evaluate(result).failures, evaluate(result).hand_contact_kept) == (True, [], 1)
+    assert (result.contacts, evaluate(result).palm_distance_mm) == (None, None)
     result.save(tmp_path / "a.npz")
     with np.load(old) as before, np.load(tmp_path / "a.npz") as after:
         for key in set(before) - {"format_version", "robot_mjcf"}:
@@ -70,7 +74,7 @@ def test_evaluate_sees_each_kind_of_fault(walked):
     creeping = _changed(walked, 0, 1e-3 * np.arange(75))
     assert (creeping.failures, creeping.paper_skating_duration) == (["stance_drift_mm"], 0)
     assert _changed(walked, 0, 0.02 * np.arange(75)).paper_skating_duration > 0.9
-    assert _changed(walked, -1, 2.0).failures == ["limit_excess_rad"]
+    assert _changed(walked, -1, -2.0).failures == ["limit_excess_rad"]
     assert _changed(walked, -1, 1.0 * (np.arange(75) == 30)).failures == ["joint_speed_share"]
 
 

@@ -4,11 +4,13 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from helpers import job_for, keypoints, mean_distance, random_poses
+from helpers import box, job_for, keypoints, mean_distance, mesh_of, random_poses
 
-from omni_jax.robot.kinematics import advance
+from omni_jax.geometry.poses import unit
+from omni_jax.geometry.vectors import Vec3
+from omni_jax.robot.kinematics import advance, site_points
 from omni_jax.robot.tree import Sites
-from omni_jax.scene.contacts import ground_contacts, pack_poses
+from omni_jax.scene.contacts import Contacts, Movers, ground_contacts, pack_poses
 from omni_jax.solvers.banded.hardware import GPU, compiled
 from omni_jax.solvers.banded.linear import solve_by_halving, solve_in_sequence
 from omni_jax.solvers.banded.linearize import linearize, linearize_contacts, pose, predict
@@ -16,7 +18,10 @@ from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.anchor import first_feet
 from omni_jax.terms.hand_orientation import hand_orientation
+from omni_jax.terms.places import Places
 from omni_jax.terms.term import Constraint, Proximity, Term
+
+PAIRS = (22, 4), (15, 10)
 
 
 def _dense(bands):
@@ -38,10 +43,17 @@ def test_banded_solvers_match_a_dense_solve(random, solver, width, frames):
     np.testing.assert_allclose(jax.jit(solver)(bands, rhs, frames).ravel(), expected, atol=1e-5)
 
 
-def test_every_terms_derivative_and_their_normal_equations_match_finite_differences(g1, walk, random):
-    frames, problem = 4, job_for(walk).problem
+def test_every_terms_derivative_and_their_normal_equations_match_finite_differences(g1, walk, random, monkeypatch):
+    frames, wall = 4, mesh_of(box([-1, 0.3, 0], [2, 0.5, 2]))
+    problem = job_for(walk, terrain=wall).problem
+    # The places' reweighting is left out of their derivative on purpose, and is constant if all is within reach.
+    monkeypatch.setattr("omni_jax.terms.places._OUT_OF_REACH", 1e6)
+    terms = [replace(t, data=jax.tree.map(lambda a: a[:frames], t.data)) for t in problem.terms]
     terms = [
-        replace(t, data=jax.tree.map(lambda a: a[:frames], t.data)) if isinstance(t, Term) else t for t in problem.terms
+        replace(t, data=t.data._replace(normal=unit(random.normal(size=t.data.normal.shape))))
+        if isinstance(t.data, Places)
+        else t
+        for t in terms
     ]
     terms.append(hand_orientation(g1.hands, random.normal(size=(frames, 2, 2, 3)), 1.0))
     terms.append(first_feet(Sites((6, 12), np.zeros((2, 3))), random.normal(size=(2, 3, 4)), np.zeros(2, bool)))
@@ -49,9 +61,12 @@ def test_every_terms_derivative_and_their_normal_equations_match_finite_differen
 
     def rows_after(step):
         posed = pose(problem.tree, advance(trajectory, step))
-        near = Proximity(
-            problem.patches.links, (ground_contacts(problem.patches, pack_poses(problem.patches, posed.poses)),)
-        )
+        ground = ground_contacts(problem.patches, pack_poses(problem.patches, posed.poses))
+        # Two points on two links, and the direction between them, make a contact whose distance is known exactly.
+        one, other = (Vec3.of(site_points(Sites(links, np.full((2, 3), 0.05)), posed.poses))[None] for links in PAIRS)
+        movers = Movers(*(np.tile(np.array(links)[:, None], frames) for links in PAIRS))
+        own = movers, Contacts(one, (one - other).unit(), (one - other).norm())
+        near = Proximity(problem.patches.links, (ground, ground), own)
         return posed, [
             linearize(t, posed) if isinstance(t, Term) else linearize_contacts(t, near, posed) for t in terms
         ]

@@ -96,7 +96,7 @@ class _Soup:
 
 
 def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray, float]]:
-    """Each mesh at the robot's scale, with its poses in the robot's world, and the `_winding` over which it encloses."""
+    """Each mesh at the robot's scale, its poses in the robot's world, and the `_winding` over which it encloses."""
     if (terrain := result.terrain_mesh) is not None:
         yield terrain, np.tile(IDENTITY, (len(result.qpos), 1)), _IN_TERRAIN
     if (object := result.object_mesh) is not None and result.object_poses is not None:

@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-TOUCH, NEAR_PLACE = 0.01, 0.05
-"""Metres from the surface within which a part keeps its contact, and from the human's place that count as there."""
+TOUCH = 0.01
+"""Metres within which a hand keeps its contact."""
+_OFF, _ASIDE = 0.02, 0.05
+"""Metres from the surface, and along it from the human's place, beyond which a part has not reached it."""
 
 
 class ContactRecord(NamedTuple):
@@ -27,4 +29,4 @@ class ContactRecord(NamedTuple):
 
     @property
     def unreached(self) -> np.ndarray:
-        return (self.gaps > TOUCH) | (self.offsets > NEAR_PLACE)
+        return (self.gaps > _OFF) | (self.offsets > _ASIDE)

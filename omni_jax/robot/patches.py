@@ -17,7 +17,7 @@ from omni_jax.pytrees import AnyArray, pytree, static
 VERTICES = 64
 PACK = 4
 """Patches come in packs that share a link, so that summing over a link's contacts starts with a plain reduction."""
-_WIDEST = 0.1
+_WIDEST, _WIDEST_ON_HAND = 0.1, 0.06
 """Metres: the longest edge of a patch, and the widest spread of its faces."""
 _ABSENT = -100.0
 """The radius of a patch that only fills a pack: it is then far from everything."""
@@ -63,12 +63,12 @@ class _Patch(NamedTuple):
     core: np.ndarray
 
 
-def _without_slivers(shape: Shape) -> Shape:
+def _without_slivers(shape: Shape, widest: float) -> Shape:
     """Halve long edges. A hull's faces can run the whole length of a limb, and a patch has to be compact."""
     vertices, faces, done = shape.vertices, shape.faces, []
     while len(faces):
         lengths = np.square(vertices[faces] - vertices[faces[:, [1, 2, 0]]]).sum(axis=2)
-        long = lengths.max(axis=1) > _WIDEST**2
+        long = lengths.max(axis=1) > widest**2
         done.append(faces[~long])
         a, b, c = np.take_along_axis(faces[long], (lengths[long].argmax(axis=1)[:, None] + [0, 1, 2]) % 3, axis=1).T
         edges = np.minimum(a, b) * len(vertices) + np.maximum(a, b)
@@ -96,13 +96,13 @@ def _core(
     return np.r_[start + steps[best] * inward + back * along, (forth - back) * along, radius]
 
 
-def _split(shape: Shape) -> Iterator[_Patch]:
+def _split(shape: Shape, widest: float) -> Iterator[_Patch]:
     """Halve the faces along their widest direction until each group is small."""
     if not len(shape.faces):
         core = np.r_[shape.vertices[0], shape.vertices[-1] - shape.vertices[0], 0]
         yield _Patch(_repeated(shape.vertices, VERTICES), shape.radius, np.zeros((_FACES, 3)), np.zeros(3), core)
         return
-    shape = _without_slivers(shape)
+    shape = _without_slivers(shape, widest)
     a, b, c = shape.vertices[shape.faces].transpose(1, 0, 2)
     centres, outward = (a + b + c) / 3, np.cross(b - a, c - a)
     outward *= np.sign((outward * (centres - centres.mean(axis=0))).sum(axis=1, keepdims=True))
@@ -115,7 +115,7 @@ def _split(shape: Shape) -> Iterator[_Patch]:
         used, own = np.bincount(shape.faces[faces].ravel()).nonzero()[0], centres[faces]
         least, most = own.min(axis=0), own.max(axis=0)
         axis = (most - least).argmax()
-        if most[axis] - least[axis] > _WIDEST or len(faces) == len(centres):
+        if most[axis] - least[axis] > widest or len(faces) == len(centres):
             low = own[:, axis] < (least[axis] + most[axis]) / 2
         elif len(used) > VERTICES:
             pieces = max(2, round(len(used) / (0.7 * VERTICES)))  # a cut's vertices count on both sides
@@ -140,10 +140,11 @@ def _planes(vertices: np.ndarray, outward: np.ndarray, inward: np.ndarray) -> np
     return np.concatenate([normals, offsets[..., None]], axis=2)
 
 
-def cut_into_patches(shapes: Iterable[Shape]) -> Patches:
+def cut_into_patches(shapes: Iterable[Shape], hands: tuple[int, ...] = ()) -> Patches:
+    """The links in `hands` get smaller patches: they reach into corners, and touch several things at once."""
     by_link: dict[int, list[_Patch]] = defaultdict(list)
     for shape in shapes:
-        by_link[shape.link] += _split(shape)
+        by_link[shape.link] += _split(shape, _WIDEST_ON_HAND if shape.link in hands else _WIDEST)
     links, patches = [], []
     for link, own in sorted(by_link.items()):
         packs = -(-len(own) // PACK)

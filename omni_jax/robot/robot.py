@@ -68,7 +68,7 @@ class Robot:
 
     @cached_property
     def patches(self) -> Patches:
-        return cut_into_patches(self.linkage.shapes())
+        return cut_into_patches(self.linkage.shapes(), self.hand_links)
 
     @cached_property
     def colliding_pairs(self) -> list[tuple[int, int]]:

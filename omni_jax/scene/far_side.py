@@ -44,7 +44,7 @@ def from_near_side(
             (wall.distance > 0)
             & (drop > wall.distance)
             & (at_plane.distance < _ON_WALL)
-            & (normal.dot(old.normal) < 0.5)
+            & (normal.dot(old.normal) < -0.3)
         )
         turned = old._replace(
             on_link=deepest, normal=normal, offset=normal.dot(placed.world_from_link.origin) - wall.distance

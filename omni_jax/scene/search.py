@@ -19,6 +19,9 @@ _LIFT, _DEEPEST = 0.004, 0.02
 """Overlapping shapes have no nearest points, so a patch is first moved clear: by its depth, up to the second of these,
 and by the first on top of that. In metres."""
 _PIERCED = 0.002
+"""Metres into a link's core from which that decides the way out."""
+_SQUARELY = 0.99
+"""The cosine above which a point is over a face, and not beside an edge."""
 _SETTLED = 1e-4
 """A search that changes a distance by less than this many metres is the last."""
 _PINCHED = 0.05
@@ -73,8 +76,8 @@ class Witness(NamedTuple):
 def _from_core(hit: Hit, from_core: Vec3, at_core: Hit) -> Hit:
     """A point that has got through a thin wall, as seen from its link's core, is as deep in it as in a solid."""
     height = at_core.distance + at_core.normal.dot(from_core)
-    through = (hit.normal.dot(at_core.normal) < -0.5) & (hit.normal.dot(hit.facing) > 0.99)
-    through &= (height < 0) & (at_core.distance > 0)
+    through = (hit.normal.dot(at_core.normal) < -0.5) & (hit.normal.dot(hit.facing) > _SQUARELY)
+    through &= (height < 0) & (at_core.distance > 0) & (at_core.normal.dot(at_core.facing) > _SQUARELY)
     return select(through, Hit(height, at_core.normal, at_core.normal, hit.corners), hit)
 
 

@@ -27,9 +27,8 @@ def hinge(excess: Array) -> Array:
 
 
 def _nearest_on_bone(start: Array, end: Array, point: Array) -> Array:
-    """A change of the share does not change the distance, so it needs no derivative."""
-    along, offset = jax.lax.stop_gradient((end - start, point - start))
-    return start + (end - start) * jnp.clip(dots(offset, along) / (dots(along, along) + 1e-12), 0, 1)[..., None]
+    along, offset = end - start, point - start
+    return start + along * jnp.clip(dots(offset, along) / (dots(along, along) + 1e-12), 0, 1)[..., None]
 
 
 def _overstep(frame: Frame, fences: Places, params: None) -> Array:

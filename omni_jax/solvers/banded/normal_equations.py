@@ -15,6 +15,8 @@ from omni_jax.solvers.banded.linear import shifted
 from omni_jax.solvers.banded.linearize import AnyRows, ContactRows, LooseRows, Posed, Rows, screws
 from omni_jax.terms.term import Sparsity
 
+_SLACK = 1e-12
+"""A stiffness too small to matter, which keeps a root from zero."""
 _UPPER = np.triu_indices(6)
 _ENTRY = np.zeros((6, 6), int)
 _ENTRY[_UPPER] = _ENTRY.T[_UPPER] = np.arange(21)
@@ -49,20 +51,19 @@ def _fold(contacts: list[tuple[ContactRows, Load]], posed: Posed) -> tuple[Array
 
 def _products(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], Array]:
     """The bands and the gradient of terms with the same columns. Their rows are stacked, for one product a band."""
-    bands, forces = [], []
-    for band in range(width):
-        left, right = [], []
-        for rows, load in terms:
-            for back, (later, sooner) in enumerate(zip(rows.jacobians, rows.jacobians[band:])):
-                left.append(shifted(sooner, back))
-                right.append(shifted(load.stiffness[..., None] * later, back))
-                forces += [] if band else [shifted(load.force, back)]
-        if left:
-            stacked, weighted = stage([jnp.concatenate(stage(side), axis=1) for side in (left, right)])
-            bands.append(stacked.mT @ weighted)
-        if not band:
-            gradient = (jnp.concatenate(forces, axis=1)[:, None] @ stacked)[:, 0]
-    return bands, gradient
+    scaled, forces = [], []
+    for rows, load in terms:
+        root = stage(jnp.sqrt(load.stiffness + _SLACK))  # with a root on either side, a band's two stacks are one
+        scaled.append([root[..., None] * jacobian for jacobian in rows.jacobians])
+        forces += [shifted(load.force / root, back) for back in range(len(rows.jacobians))]
+
+    def stack(band: int, side: int) -> Array:
+        parts = [shifted(pair[side], back) for each in scaled for back, pair in enumerate(zip(each[band:], each))]
+        return stage(jnp.concatenate(stage(parts), axis=1))
+
+    whole = stack(0, 0)
+    bands = [whole.mT @ whole] + [stack(band, 0).mT @ stack(band, 1) for band in range(1, width)]
+    return bands, (jnp.concatenate(forces, axis=1)[:, None] @ whole)[:, 0]
 
 
 def _diagonals(terms: list[tuple[Rows, Load]], width: int) -> tuple[list[Array], Array]:

@@ -42,21 +42,21 @@ class Schedule:
     """How many times as firm as the inequalities the equalities start."""
     calm_step: float = math.inf
     """After a step whose RMS is above this, the constraints harden more slowly."""
-    first_barrier: float = 2e-3
+    first_barrier: float = 5e-3
     barrier_decay: float = 0.5
     last_barrier: float = 2e-5
-    first_leeway: float = 0.02
+    first_leeway: float = 0.03
     """Metres that a link may move before its contacts with a mesh are searched for again."""
-    leeway_decay: float = 0.7
+    leeway_decay: float = 0.6
     last_leeway: float = 5e-4
     first_damping: float = 0.2
-    least_damping: float = 0.02
+    least_damping: float = 0.1
     longest_step: float = 0.7
     """Radians or metres, for any one coordinate."""
     stall: float = 4e-3
     """Once an iteration changes the cost by less than this share, or after `patience`, the damping is raised until
     the motion comes to rest and only the constraints still move it."""
-    patience: float = 30.0
+    patience: float = 12.0
     step_tolerance: float = 3e-3
     """The solve has converged when the constraints hold and the last step's RMS is below this."""
 
@@ -79,7 +79,15 @@ class Schedule:
 
 
 PATIENT = Schedule(
-    warm_up=8, escape=12, scaffold=12, thorough=9, first_firmness=1e-2, firmness_growth=1.5, longest_step=0.4
+    warm_up=8,
+    escape=12,
+    scaffold=12,
+    thorough=9,
+    first_firmness=1e-2,
+    firmness_growth=1.5,
+    first_leeway=0.01,
+    longest_step=0.4,
+    patience=30.0,
 )
 """From the first guess again, for where the usual schedule fails."""
 
@@ -94,6 +102,7 @@ WARM = Schedule(
     firmness_growth=3.0,
     equality_lead=30.0,
     calm_step=0.025,
+    first_barrier=2e-3,
     last_barrier=3e-4,
     first_leeway=0.05,
     leeway_decay=0.4,
