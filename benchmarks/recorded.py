@@ -41,7 +41,9 @@ Case = dict[str, np.ndarray]
 
 # The reference's settings. Its smoothness is per frame, and on a quaternion, which moves half as far as the angle.
 LAPLACIAN, SMOOTHNESS, WAIST, STANCE_STEP = 10.0, 0.2, 0.2, 1e-3
-SCHEDULE = Schedule(scaffold=0, first_firmness=5e-4, firmness_growth=2.1)
+SCHEDULE = Schedule(
+    scaffold=0, first_firmness=5e-4, firmness_growth=2.1, first_barrier=2e-3, least_damping=0.02, patience=30.0
+)
 """With no strong costs to hold out against, the constraints can start softer."""
 WAIST_JOINTS = ("waist_yaw_joint", "waist_roll_joint")
 SOLE_BODIES = {

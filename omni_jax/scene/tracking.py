@@ -23,7 +23,7 @@ from omni_jax.scene.surface import Surface, nearest
 
 _NEAR = 0.004
 """Metres within which a contact has no room to move in."""
-_SUSPECT = 0.012
+_SUSPECT = 0.04
 """Metres within which a patch is also checked against the mesh's peaks."""
 _DEEPER = 1e-4
 AT_ONCE = -1e3

@@ -1,5 +1,7 @@
 """No part of the robot is inside the ground, the terrain, the object or another part."""
 
+from dataclasses import replace
+
 from omni_jax.scene.contacts import Contacts, Movers
 from omni_jax.terms.term import Constraint, ContactTerm, Proximity
 
@@ -25,4 +27,5 @@ def _with_itself(proximity: Proximity, choice: None, data: None) -> tuple[Movers
 
 
 def self_collision() -> ContactTerm:
-    return ContactTerm(SELF_COLLISION, _with_itself, _APART)
+    """Each hull is about a millimetre larger than its shape, so most of the tolerance is not real overlap."""
+    return ContactTerm(SELF_COLLISION, _with_itself, replace(_APART, tolerance=2 * TOLERANCE))

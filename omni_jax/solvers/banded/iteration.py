@@ -189,7 +189,7 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
         active = lagrangian.activity(term, _real_frames(problem))
         begun = active * (state.iteration >= _first_iteration(term, schedule))
         if isinstance(term, Term) and term.scaffold:
-            begun *= since < schedule.scaffold
+            begun *= schedule.scaffolding(since)
         if isinstance(term.role, Constraint):
             duals[term.name] = _duals(term, row, schedule, stage, state)
             misses[term.name] = lagrangian.misses(term, row.values, active, len(state.trajectory))

@@ -34,6 +34,8 @@ class Schedule:
     """Iterations in which a limb that is deep in a mesh is steered back out the way it went in."""
     scaffold: int = 7
     """Iterations in which the costs that are scaffolds still act."""
+    scaffold_fade: float = 0.25
+    """A factor on their weight in each of the last three. Let go at once, limbs would fall deep into the scene."""
     thorough: int = 5
     """From this iteration on, contacts with a rough mesh are also checked against its peaks."""
     first_firmness: float = 5e-3
@@ -56,7 +58,7 @@ class Schedule:
     stall: float = 4e-3
     """Once an iteration changes the cost by less than this share, or after `patience`, the damping is raised until
     the motion comes to rest and only the constraints still move it."""
-    patience: float = 12.0
+    patience: float = 8.0
     step_tolerance: float = 3e-3
     """The solve has converged when the constraints hold and the last step's RMS is below this."""
 
@@ -68,6 +70,9 @@ class Schedule:
         firmness = self.first_firmness * self.firmness_growth**progress
         barrier = jnp.maximum(self.first_barrier * self.barrier_decay**progress, self.last_barrier)
         return Stage(jnp.minimum(firmness, 1), jnp.minimum(self.equality_lead * firmness, 1), barrier)
+
+    def scaffolding(self, since: Array) -> Array:
+        return (since < self.scaffold) * self.scaffold_fade ** jnp.maximum(since - self.scaffold + 4, 0)
 
     def leeway(self, since: Array) -> Array:
         return jnp.maximum(self.first_leeway * self.leeway_decay ** jnp.maximum(since, 0), self.last_leeway)
