@@ -23,8 +23,8 @@ def from_near_side(
 ) -> Tracker:
     """The side that counts is the one that a link's joint sees, if that is out in the open."""
     world_from_link, witness = Pose.of(world_from_pack), tracker.witness
-    middle = world_from_link.apply(Vec3.of(patches.vertices.mean(axis=-1)[..., None]))
-    joint, middle = (witness.normal.dot(point) - witness.offset for point in (world_from_link.origin, middle))
+    centre = world_from_link.apply(Vec3.of(patches.vertices.mean(axis=-1)[..., None]))
+    joint, middle = (witness.normal.dot(point) - witness.offset for point in (world_from_link.origin, centre))
     suspect = (joint < -_BEHIND) & ((middle > 0) | (witness.distance(world_from_link) < 0))
 
     def check(now: Tracker, index: Array) -> Tracker:
@@ -49,8 +49,7 @@ def from_near_side(
         turned = old._replace(
             on_link=deepest, normal=normal, offset=normal.dot(placed.world_from_link.origin) - wall.distance
         )
-        return Tracker(
-            *write_at((now.witness, now.due), index, select(through, (turned, AT_ONCE), (old, due))), now.travel
-        )
+        new = select(through, (turned, jnp.full_like(due, AT_ONCE)), (old, due))
+        return Tracker(*write_at((now.witness, now.due), index, new), now.travel)
 
     return worker.for_each(stage(suspect & frames & (patches.radii >= 0)[..., None]), check, tracker)

@@ -37,8 +37,9 @@ def terrain_surface(mesh: Mesh, ground: float, scale: float, origin: np.ndarray)
     factor, shift = scale / _USUAL_SCALE, scale * middle - origin
     return replace(
         surface,
-        triangles=surface.triangles * np.float32([factor] * 9 + [1]) + np.float32([*shift] * 3 + [0]),
-        peaks=surface.peaks * np.float32(factor) + np.float32(shift)[:, None],
+        triangles=surface.triangles * np.array([factor] * 9 + [1], np.float32)
+        + np.array([*shift] * 3 + [0], np.float32),
+        peaks=surface.peaks * np.float32(factor) + shift.astype(np.float32)[:, None],
         corner=factor * surface.corner + shift,
         spacing=np.asarray(factor * surface.spacing),
         centre=factor * surface.centre + shift,
