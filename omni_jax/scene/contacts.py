@@ -12,6 +12,9 @@ from omni_jax.pytrees import pytree
 from omni_jax.robot.kinematics import LinkPoses
 from omni_jax.robot.patches import Patches
 
+OPPOSITE = -0.3
+"""The cosine below which two normals are on different sides of a part, and not just around a corner."""
+
 PackPoses = Float[Array, "3 4 packs frames"]
 """`world_from_link` for each pack of patches."""
 

@@ -8,14 +8,12 @@ from jax import Array
 from omni_jax.geometry.vectors import Pose, stage
 from omni_jax.geometry.worklists import Worker, read_at, write_at
 from omni_jax.robot.patches import Patches
-from omni_jax.scene.contacts import PackPoses
+from omni_jax.scene.contacts import OPPOSITE, PackPoses
 from omni_jax.scene.search import Core, Witness
 from omni_jax.scene.surface import nearest
 from omni_jax.scene.tracking import Obstacle
 
 _STOPS = 7
-_OPPOSITE = -0.3
-"""The cosine below which two normals are on different sides. Cutting a corner does not count."""
 _THINNEST = 0.01
 """Metres. A smaller core is a stud or a tip, which may clip a rim on its way around."""
 _HEART = 0.3
@@ -35,7 +33,7 @@ def crossings(
     middle, normal = stage((middle, world_from_mesh.unrotate(witness.normal)))
     before, normal_before = jax.tree.map(lambda part: jnp.roll(part, 1, axis=-1), (middle, normal))
     step, radius = stage(before - middle), jnp.broadcast_to(core.radius + patches.radii[..., None], middle.x.shape)
-    flipped = (normal.dot(normal_before) < _OPPOSITE) & (step.norm() > radius) & (radius > _THINNEST)
+    flipped = (normal.dot(normal_before) < OPPOSITE) & (step.norm() > radius) & (radius > _THINNEST)
     flipped &= frames & (jnp.arange(len(frames)) > 0) & (witness.distance(world_from_link) < step.norm())
 
     def measure(depths: Array, index: Array) -> Array:

@@ -10,7 +10,7 @@ from omni_jax.geometry.convex import lowest_along
 from omni_jax.geometry.vectors import Pose, Vec3, select, stage
 from omni_jax.geometry.worklists import Worker, read_at, write_at
 from omni_jax.robot.patches import Patches
-from omni_jax.scene.contacts import PackPoses
+from omni_jax.scene.contacts import OPPOSITE, PackPoses
 from omni_jax.scene.surface import nearest
 from omni_jax.scene.tracking import AT_ONCE, Obstacle, Tracker, placed_at
 
@@ -28,27 +28,18 @@ def from_near_side(
     suspect = (joint < -_BEHIND) & ((middle > 0) | (witness.distance(world_from_link) < 0))
 
     def check(now: Tracker, index: Array) -> Tracker:
-        placed, (old, due) = (
-            placed_at(patches, obstacle, world_from_pack, index),
-            read_at((now.witness, now.due), index),
-        )
-        mesh_from_link = placed.mesh_from_link()
+        placed = placed_at(patches, obstacle, world_from_pack, index)
+        mesh_from_link, (old, due) = placed.mesh_from_link(), read_at((now.witness, now.due), index)
         wall = nearest(obstacle.surface, mesh_from_link.origin)
         outward, normal = stage((mesh_from_link.unrotate(wall.normal), placed.world_from_mesh.rotate(wall.normal)))
         deepest = lowest_along(placed.vertices, outward)
         drop = -outward.dot(deepest)
-        at_plane = nearest(
-            obstacle.surface, stage(mesh_from_link.apply(deepest * (wall.distance / jnp.maximum(drop, 1e-6))))
-        )
-        through = (
-            (wall.distance > 0)
-            & (drop > wall.distance)
-            & (at_plane.distance < _ON_WALL)
-            & (normal.dot(old.normal) < -0.3)
-        )
-        turned = old._replace(
-            on_link=deepest, normal=normal, offset=normal.dot(placed.world_from_link.origin) - wall.distance
-        )
+        # Where the line from the joint to that vertex meets the wall's plane, there must really be wall.
+        on_plane = stage(mesh_from_link.apply(deepest * (wall.distance / jnp.maximum(drop, 1e-6))))
+        through = (wall.distance > 0) & (drop > wall.distance) & (normal.dot(old.normal) < OPPOSITE)
+        through &= nearest(obstacle.surface, on_plane).distance < _ON_WALL
+        offset = normal.dot(placed.world_from_link.origin) - wall.distance
+        turned = old._replace(on_link=deepest, normal=normal, offset=offset)
         new = select(through, (turned, jnp.full_like(due, AT_ONCE)), (old, due))
         return Tracker(*write_at((now.witness, now.due), index, new), now.travel)
 

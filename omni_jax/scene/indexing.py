@@ -129,7 +129,8 @@ def surface_tables(mesh: Mesh, on_ground: bool) -> dict[str, Any]:
 
 def as_surface(tables: dict[str, Any]) -> Surface:
     arrays: dict[str, Any] = {name: np.asarray(table) for name, table in tables.items()}
-    return Surface(**arrays | {name: _padded(tables[name], least) for name, least in _LEAST_ROWS.items()})
+    arrays |= {name: _padded(tables[name], least) for name, least in _LEAST_ROWS.items()}
+    return Surface(**arrays)
 
 
 def index_surface(mesh: Mesh, on_ground: bool) -> Surface:

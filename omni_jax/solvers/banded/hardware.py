@@ -10,6 +10,7 @@ from jax import Array
 from jax.custom_batching import sequential_vmap
 from threadpoolctl import threadpool_limits
 
+from omni_jax.geometry.worklists import Worker
 from omni_jax.solvers.banded.linear import Bands, solve_by_halving, solve_in_sequence
 
 
@@ -19,6 +20,10 @@ class Hardware(NamedTuple):
     """How many contacts are searched for at once: few enough for the cache, or enough to fill the device."""
     lanes: str | None = None
     """The name of the `vmap` axis that the solve runs under, if it has one."""
+
+    @property
+    def worker(self) -> Worker:
+        return Worker(self.search_block, self.most)
 
     def most(self, count: Array) -> Array:
         """The largest count of any lane. A loop whose length differs by lane copies its whole state on each turn."""

@@ -1,7 +1,6 @@
 """One iteration. docs/method.md derives it."""
 
 from dataclasses import replace
-from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -9,16 +8,10 @@ import jax.numpy as jnp
 from jax import Array
 
 from omni_jax.geometry.vectors import select
-from omni_jax.geometry.worklists import Worker
 from omni_jax.problem.problem import Problem
 from omni_jax.robot.kinematics import advance, link_poses, site_points
-from omni_jax.scene import tracking
-from omni_jax.scene.contacts import PackPoses, ground_contacts, pack_poses
-from omni_jax.scene.crossings import crossings
-from omni_jax.scene.escape import toward_way_in
-from omni_jax.scene.far_side import from_near_side
-from omni_jax.scene.self_contacts import SelfTracker, self_contacts, start_self_tracking, track_self
 from omni_jax.solvers.banded import lagrangian
+from omni_jax.solvers.banded.collisions import Collisions, crossing_depths, first_collisions, proximity, track
 from omni_jax.solvers.banded.damping import Damping, first_damping, limit_step
 from omni_jax.solvers.banded.hardware import Hardware
 from omni_jax.solvers.banded.linearize import (
@@ -34,13 +27,7 @@ from omni_jax.solvers.banded.linearize import (
 from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.schedule import Schedule, Stage
 from omni_jax.solvers.solution import CROSSING, CROSSING_TOLERANCE, Solution
-from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost, Proximity, Sparsity, Term
-
-
-class _Scene(NamedTuple):
-    trackers: tuple[tracking.Tracker, ...]
-    world_from_pack: PackPoses
-    own: SelfTracker | None
+from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm, Cost, Sparsity, Term
 
 
 class State(NamedTuple):
@@ -49,7 +36,7 @@ class State(NamedTuple):
     """See `Schedule.pace`."""
     trajectory: Array
     duals: dict[str, lagrangian.Duals]
-    scene: _Scene
+    scene: Collisions
     damping: Damping
     cost: Array
     best: Solution
@@ -64,47 +51,10 @@ def _step_rms(problem: Problem, step: Array) -> Array:
     return jnp.sqrt(jnp.square(step).sum() / (problem.frames * problem.tree.dofs))
 
 
-def _track(problem: Problem, schedule: Schedule, hardware: Hardware, state: State, posed: Posed) -> _Scene:
-    patches, world_from_pack = problem.patches, pack_poses(problem.patches, posed.poses)
-    since = state.iteration - schedule.warm_up
-    effort = tracking.Effort(
-        frames=_real_frames(problem) & ~state.best.converged,
-        leeway=schedule.leeway(since),
-        rounds=jnp.select([since < schedule.unsearched, since == schedule.unsearched], [0, schedule.first_rounds], 2),
-        thorough=since >= schedule.thorough,
-        settled_too=since == schedule.thorough,
-        worker=Worker(hardware.search_block, hardware.most),
-    )
-
-    def track(obstacle: tracking.Obstacle, tracker: tracking.Tracker) -> tracking.Tracker:
-        tracker = jax.lax.cond(
-            since == schedule.unsearched,
-            lambda: tracking.start_tracking(patches, obstacle, world_from_pack),
-            lambda: tracking.moved(patches, tracker, state.scene.world_from_pack, world_from_pack),
-        )
-        tracker = tracking.refresh(patches, obstacle, tracker, world_from_pack, effort)
-        searched = effort.frames & (since >= schedule.unsearched)
-        return from_near_side(patches, obstacle, tracker, world_from_pack, searched, effort.worker)
-
-    def track_own(tracker: SelfTracker) -> SelfTracker:
-        assert problem.hulls is not None
-        return track_self(problem.hulls, tracker, posed.poses, effort.frames, effort.worker)
-
-    own = state.scene.own and jax.lax.cond(since >= 0, track_own, lambda same: same, state.scene.own)
-    return _Scene(tuple(map(track, problem.obstacles, state.scene.trackers)), world_from_pack, own)
-
-
-def _linearize(problem: Problem, posed: Posed, scene: _Scene, escaping: Array | bool) -> list[AnyRows]:
-    contacts = [ground_contacts(problem.patches, scene.world_from_pack)]
-    for obstacle, tracker in zip(problem.obstacles, scene.trackers):
-        found = tracking.mesh_contacts(problem.patches, tracker, scene.world_from_pack)
-        below = jnp.where(obstacle.surface.on_ground, posed.poses[2, 3, 0], -jnp.inf)
-        steer = partial(toward_way_in, tree=problem.tree, links=problem.patches.links, undersides_below=below)
-        contacts.append(replace(found, normal=jax.lax.cond(escaping, steer, lambda same: same.normal, found)))
-    own = None if problem.hulls is None or scene.own is None else self_contacts(problem.hulls, scene.own)
-    proximity = Proximity(problem.patches.links, tuple(contacts), own)
+def _linearize(problem: Problem, posed: Posed, scene: Collisions, escaping: Array | bool) -> list[AnyRows]:
+    near = proximity(problem, scene, posed.poses, escaping)
     return [
-        linearize_contacts(term, proximity, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
+        linearize_contacts(term, near, posed) if isinstance(term, ContactTerm) else linearize(term, posed)
         for term in problem.terms
     ]
 
@@ -139,9 +89,8 @@ def _keep_best(
     """The latest iterate of those that miss the constraints least."""
     tolerances = {term.name: term.role.tolerance for term in problem.terms if isinstance(term.role, Constraint)}
     excess = sum((jnp.maximum(misses[name] / tolerances[name] - 1, 0).sum() for name in misses), 0 * cost)
-    excess = jnp.where(
-        state.iteration >= schedule.warm_up + jnp.maximum(schedule.thorough, schedule.scaffold), excess, jnp.inf
-    )
+    trusted = state.iteration >= schedule.warm_up + jnp.maximum(schedule.thorough, schedule.scaffold)
+    excess = jnp.where(trusted, excess, jnp.inf)
     converged = (excess == 0) & (_step_rms(problem, state.damping.last_step) < schedule.step_tolerance)
     now = Solution(state.trajectory, misses, gaps, cost, excess == 0, converged, state.iteration)
     better = (excess <= state.best_excess) & ~state.best.converged  # under vmap, a finished lane may run on
@@ -180,7 +129,8 @@ def _step(
 def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: State) -> State:
     stage, since = schedule.at(state.progress), state.iteration - schedule.warm_up
     posed = pose(problem.tree, state.trajectory)
-    scene = _track(problem, schedule, hardware, state, posed)
+    unfinished = _real_frames(problem) & ~state.best.converged
+    scene = track(problem, schedule, hardware.worker, state.scene, posed.poses, since, unfinished)
     rows = _linearize(problem, posed, scene, escaping=since < schedule.escape)
 
     loads: list[Load] = []
@@ -204,44 +154,30 @@ def iterate(problem: Problem, schedule: Schedule, hardware: Hardware, state: Sta
 
 
 def first_state(problem: Problem, schedule: Schedule) -> State:
-    def shapes() -> tuple[dict[str, lagrangian.Duals], dict[str, Array], _Scene]:
-        posed = pose(problem.tree, start)
-        world_from_pack = pack_poses(problem.patches, posed.poses)
-        trackers = (tracking.start_tracking(problem.patches, each, world_from_pack) for each in problem.obstacles)
-        scene = _Scene(tuple(trackers), world_from_pack, own)
+    def shapes() -> tuple[dict[str, lagrangian.Duals], dict[str, Array]]:
         rows = _linearize(problem, posed, scene, escaping=False)
         duals = {
             term.name: lagrangian.first_duals(term.role, row.values, schedule.at(zero))
             for term, row in zip(problem.terms, rows)
             if isinstance(term.role, Constraint)
         }
-        return duals, _gaps(problem, rows), scene
+        return duals, _gaps(problem, rows)
 
     start, count, no = jnp.asarray(problem.start), jnp.zeros((), int), jnp.zeros((), bool)
-    own = None if problem.hulls is None else start_self_tracking(problem.hulls, len(start))
     zero, zeros = jnp.zeros((), start.dtype), jnp.zeros((len(start), problem.tree.dofs), start.dtype)
-    duals, gaps, scene = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
-    trackers = (
-        tracker._replace(witness=obstacle.known or tracker.witness)
-        for obstacle, tracker in zip(problem.obstacles, scene.trackers)
-    )
+    posed = pose(problem.tree, start)
+    scene = first_collisions(problem, posed.poses)
+    duals, gaps = jax.tree.map(jnp.zeros_like, jax.eval_shape(shapes))  # each is set before it is first used
     best = Solution(start, dict.fromkeys(duals, zeros[:, 0] + jnp.inf), gaps, zero, no, no, count)
-    scene = scene._replace(trackers=tuple(trackers), own=own)
     return State(count, zero, start, duals, scene, first_damping(schedule, zeros), zero, best, zero + jnp.inf)
 
 
 def finish(problem: Problem, hardware: Hardware, state: State) -> Solution:
     """The best iterate, with what is measured only once."""
-    best, contacts = state.best, tuple(tracker.witness for tracker in state.scene.trackers)
-    poses, worker = link_poses(problem.tree, best.trajectory), Worker(hardware.search_block, hardware.most)
+    best, poses = state.best, link_poses(problem.tree, state.best.trajectory)
     if problem.obstacles:
-        world_from_pack, real = pack_poses(problem.patches, poses), _real_frames(problem)
-        each = [
-            crossings(problem.patches, *pair, world_from_pack, real, worker)
-            for pair in zip(problem.obstacles, contacts)
-        ]
-        depth = jnp.stack(each).max(axis=0)
-        best = replace(
-            best, misses=best.misses | {CROSSING: depth}, feasible=best.feasible & (depth.max() <= CROSSING_TOLERANCE)
-        )
+        depths = crossing_depths(problem, hardware.worker, state.scene, poses, _real_frames(problem))
+        feasible = best.feasible & (depths.max() <= CROSSING_TOLERANCE)
+        best = replace(best, misses=best.misses | {CROSSING: depths}, feasible=feasible)
+    contacts = tuple(tracker.witness for tracker in state.scene.trackers)
     return replace(best, contacts=contacts, watched=site_points(problem.watched, poses).T)
