@@ -130,7 +130,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
         solutions = [one for i in range(0, len(draws), plan.size) for one in solve_chunk(changes[i : i + plan.size])]
     for number, (variant, change, solution) in enumerate(zip(variants, changes, solutions)):
         with each("judge it"):
-            family.merits(solution)
+            family.merits(change, solution)
             result = family.result(variant, change, solution)
             entry = entry_for("clip", str(number), variant, result, float(solution.cost))
         with each("encode it"):
@@ -141,7 +141,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
     figures: dict[str, object] = {name: round(value, 2) for name, value in spent.items()}
     figures["variant over cold solve"] = round(spent["solve it"] / spent["cold solve"], 2)
     figures["solve frames_per_second"] = round(1e3 * len(clip.positions) / spent["solve it"])
-    figures["unsettled share"] = np.mean([not all(family.merits(solution)) for solution in solutions])
+    figures["unsettled share"] = np.mean([not all(family.merits(*each)) for each in zip(changes, solutions)])
     on_gpu = jax.default_backend() != "cpu"
     return figures | vars(plan) | (_busiest_kernels(partial(solve_chunk, changes[: plan.size])) if on_gpu else {})
 

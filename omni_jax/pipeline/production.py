@@ -177,7 +177,7 @@ def _solve_variants(schedule: Schedule, items: list[_Item]) -> Iterable[_Item]:
     ]
     solutions = chunks.solve_chunk(vary, family.problem, changes, schedule, items[0].plan, keep_contacts=False)
     tried = (
-        replace(item, change=change, solution=solution, merits=family.merits(solution))
+        replace(item, change=change, solution=solution, merits=family.merits(change, solution))
         for item, change, solution in zip(items, changes, solutions)
     )
     return [new if (new.merits or ()) > (old.merits or ()) else old for old, new in zip(items, tried)]

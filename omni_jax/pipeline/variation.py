@@ -15,7 +15,7 @@ from omni_jax.problem.first_place import FirstPlace
 from omni_jax.problem.layout import Change, Layout, ObjectLayout, Placement, TerrainLayout, footing
 from omni_jax.problem.problem import Problem
 from omni_jax.problem.variants import Draw, Variant
-from omni_jax.results.contacts import TOUCH
+from omni_jax.results.contacts import TOUCH, ContactRecord
 from omni_jax.results.metrics import acceleration_rms
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.tree import Sites
@@ -25,6 +25,8 @@ from omni_jax.solvers.solution import Solution
 _MOST_DRAWS = 100
 _MOST_LOST = 0.1
 """The share of the nominal solution's hand contacts that a variant may lose."""
+_ASTRAY = 0.1
+"""Metres by which a hand may be further from its place than the nominal one, and still hold on."""
 _ROUGHER = np.array([1.0, 5.0])
 """What a variant may add to `_roughness` in any case."""
 
@@ -54,6 +56,8 @@ class Family:
     problem: Problem
     held: np.ndarray
     """(frames, hands): where the nominal solution keeps the human's contacts."""
+    offsets: np.ndarray
+    """(frames, hands): how far its hands are from their places."""
     roughness: np.ndarray
     """The nominal solution's."""
 
@@ -75,7 +79,8 @@ class Family:
             place = FirstPlace.of(object, terrain, scene.object, ground, feet[0])
         problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
         layout, held = Layout(stands_on, terrain, object, fps), job.hand_gaps(nominal) < TOUCH
-        return Family(job, layout, place, problem, held, _roughness(job, nominal))
+        offsets = job.contacts(nominal, job.human_places, job.scaled.origin).offsets[:, HANDS]
+        return Family(job, layout, place, problem, held, offsets, _roughness(job, nominal))
 
     def variant(self, request: Variant | Draw) -> Variant:
         """A draw is made again while it would start the object on the robot's feet, in the terrain or off a ledge."""
@@ -87,15 +92,30 @@ class Family:
                 break
         return variant
 
-    def _hand_check(self, solution: Solution) -> Check:
+    def _shift(self, change: Change) -> np.ndarray:
+        """The world is moved as need be, so that a matrix alone still places the terrain."""
+        if change.terrain is None:
+            return np.zeros(3)
+        origin = self.job.scaled.origin
+        return np.asarray(change.terrain.stretch @ origin - change.terrain.world_from_mesh[0, :, 3] - origin)
+
+    def _contacts(self, change: Change, solution: Solution) -> ContactRecord:
+        places = self.job.human_places
+        for body, placed in ((Body.TERRAIN, change.terrain), (Body.OBJECT, change.object)):
+            if placed is not None:
+                places = places.stretched(body, placed.stretch).on_path(body, placed.world_from_mesh[: len(self.held)])
+        return self.job.contacts(solution, places, self.job.scaled.origin + self._shift(change))
+
+    def _hand_check(self, contacts: ContactRecord) -> Check:
         """A variant that lets go of what the nominal solution holds is no variant of that interaction."""
-        gaps = np.where(self.held, self.job.hand_gaps(solution), 0)
+        astray = contacts.offsets[:, HANDS] - self.offsets
+        gaps = self.held * np.maximum(contacts.gaps[:, HANDS], astray * (astray > _ASTRAY))
         lets_go = (gaps > TOUCH).sum() > _MOST_LOST * self.held.sum()
         return Check("hand contact", "m", TOUCH, gaps.max(axis=1) * lets_go)
 
-    def merits(self, solution: Solution) -> Merits:
+    def merits(self, change: Change, solution: Solution) -> Merits:
         smooth = _roughness(self.job, solution) <= np.maximum(2 * self.roughness, self.roughness + _ROUGHER)
-        holds_on = not len(self._hand_check(solution).failing_frames)
+        holds_on = not len(self._hand_check(self._contacts(change, solution)).failing_frames)
         return Merits(bool(solution.feasible), holds_on, bool(smooth.all()), bool(solution.converged))
 
     def _object_poses(self, placed: Placement, nominal: np.ndarray) -> np.ndarray:
@@ -107,15 +127,9 @@ class Family:
         return np.hstack([path[..., 3] - path[..., :3] @ (placed.stretch @ self.job.scene.object.centre), turns])
 
     def result(self, variant: Variant, change: Change, solution: Solution) -> Result:
-        """The world is moved as need be, so that a matrix alone still places the terrain."""
-        places, origin, shift = self.job.human_places, self.job.scaled.origin, np.zeros(3)
-        for body, placed in ((Body.TERRAIN, change.terrain), (Body.OBJECT, change.object)):
-            if placed is not None:
-                places = places.stretched(body, placed.stretch).on_path(body, placed.world_from_mesh[: len(self.held)])
-        if change.terrain is not None:
-            shift = np.asarray(change.terrain.stretch @ origin - change.terrain.world_from_mesh[0, :, 3] - origin)
-        result = self.job.result(solution, self.job.contacts(solution, places, origin + shift))
-        qpos, checks = result.qpos, [self._hand_check(solution)]
+        contacts, origin, shift = self._contacts(change, solution), self.job.scaled.origin, self._shift(change)
+        result = self.job.result(solution, contacts)
+        qpos, checks = result.qpos, [self._hand_check(contacts)]
         if change.terrain is not None:
             result = replace(result, terrain_stretch=np.asarray(change.terrain.stretch))
         if change.object is not None:
