@@ -1,5 +1,6 @@
 import importlib.util
 import os
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +12,10 @@ from omni_jax.motion import synthetic
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")
+
+# Most programs here run only a few times, so compiling them well costs more than it saves. `XLA_FLAGS= pytest` does.
+_QUICK = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (version("jax") < "0.11")
+os.environ.setdefault("XLA_FLAGS", _QUICK)
 
 ROOT = Path(__file__).parent.parent
 

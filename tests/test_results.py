@@ -75,7 +75,7 @@ def test_evaluate_sees_each_kind_of_fault(walked):
     assert (creeping.failures, creeping.paper_skating_duration) == (["stance_drift_mm"], 0)
     assert _changed(walked, 0, 0.02 * np.arange(75)).paper_skating_duration > 0.9
     assert _changed(walked, -1, -2.0).failures == ["limit_excess_rad"]
-    assert _changed(walked, -1, 1.0 * (np.arange(75) == 30)).failures == ["joint_speed_share"]
+    assert _changed(walked, -1, -1.0 * (np.arange(75) == 30)).failures == ["joint_speed_share"]
 
 
 def test_depth_in_an_open_mesh_agrees_with_mujocos_in_the_closed_one(walked):
