@@ -7,7 +7,6 @@ It prints one line of JSON for each length. The time is a whole `retarget` call 
 
 import json
 import time
-from dataclasses import replace
 from pathlib import Path
 
 import jax
@@ -23,8 +22,7 @@ from omni_jax.solvers.banded.solve import solve
 
 def repeated(motion: omni_jax.Motion, times: int) -> omni_jax.Motion:
     index = np.pad(np.arange(len(motion.positions)), (0, (times - 1) * len(motion.positions)), mode="symmetric")
-    poses = None if motion.object_poses is None else motion.object_poses[index]
-    return replace(motion, positions=motion.positions[index], object_poses=poses)
+    return motion.at(index)
 
 
 def main(

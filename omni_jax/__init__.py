@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from omni_jax.errors import InputError as InputError
     from omni_jax.motion.motion import Motion as Motion
-    from omni_jax.motion.motion import motion_from_joints as motion_from_joints
+    from omni_jax.motion.capture import motion_from_joints as motion_from_joints
     from omni_jax.motion.readers import load_motion as load_motion
     from omni_jax.pipeline.augment import augment as augment
     from omni_jax.pipeline.batch import batch as batch
@@ -32,8 +32,9 @@ if TYPE_CHECKING:
     from omni_jax.results.metrics import evaluate as evaluate
     from omni_jax.results.result import Result as Result
     from omni_jax.results.result import load_result as load_result
+    from omni_jax.robot.loading import add_robot as add_robot
     from omni_jax.robot.robot import Robot as Robot
-    from omni_jax.robot.robot import load_robot as load_robot
+    from omni_jax.robot.loading import load_robot as load_robot
 
 _MODULES = {
     "Dataset": "results.dataset",
@@ -47,6 +48,7 @@ _MODULES = {
     "Robot": "robot.robot",
     "Variant": "problem.variants",
     "Weights": "problem.weights",
+    "add_robot": "robot.loading",
     "augment": "pipeline.augment",
     "batch": "pipeline.batch",
     "demo": "pipeline.demo",
@@ -55,9 +57,9 @@ _MODULES = {
     "load_dataset": "results.dataset",
     "load_motion": "motion.readers",
     "load_result": "results.result",
-    "load_robot": "robot.robot",
+    "load_robot": "robot.loading",
     "load_variants": "problem.variants",
-    "motion_from_joints": "motion.motion",
+    "motion_from_joints": "motion.capture",
     "retarget": "pipeline.retarget",
 }
 __all__ = list(_MODULES)

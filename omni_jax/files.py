@@ -4,7 +4,8 @@ import hashlib
 import io
 import os
 import secrets
-from collections.abc import Iterator, Mapping
+import zipfile
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -60,9 +61,32 @@ def as_npz(arrays: Mapping[str, Any], compress: bool = True) -> bytes:
     return buffer.getvalue()
 
 
+def check_size(path: Path, most_bytes: float) -> None:
+    """An archive counts as what it unpacks to."""
+    size = path.stat().st_size
+    if zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as archive:
+            size = sum(member.file_size for member in archive.infolist())
+    if size > most_bytes:
+        limit = f"{most_bytes / 1e9:g} GB" if most_bytes >= 1e9 else f"{most_bytes / 1e6:g} MB"
+        raise InputError(f"it is over the limit of {limit}")
+
+
+def as_paths(given: str | Path | Sequence[str | Path] | None) -> list[Path]:
+    """From none, one or several."""
+    return [Path(each) for each in ([given] if isinstance(given, str | Path) else given or ())]
+
+
+@contextmanager
+def open_npz(path: Path) -> Iterator[np.lib.npyio.NpzFile]:
+    """An array is read when it is asked for, and a pickled one is refused."""
+    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+        yield file
+
+
 def read_npz(path: Path, *only: str) -> dict[str, Any]:
     """All arrays, or those named that it has. An array of no dimensions comes as a plain value."""
-    with path.open("rb") as stream, np.lib.npyio.NpzFile(stream) as file:
+    with open_npz(path) as file:
         keys = [key for key in file.files if key in only or not only]
         return {key: array.item() if (array := file[key]).ndim == 0 else array for key in keys}
 

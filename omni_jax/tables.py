@@ -1,4 +1,4 @@
-"""CSV tables that users write: manifests, and lists of variants."""
+"""CSV tables that users write: manifests, lists of variants, and the paths of objects."""
 
 import csv
 import io
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from omni_jax.errors import InputError, reading
+from omni_jax.files import check_size
 
 _MOST_BYTES = 100e6
 _IGNORED = ("notes", "remarks", "comment")
@@ -19,8 +20,7 @@ T = TypeVar("T")
 def read_table(path: Path, what: str, columns: Sequence[str], read_row: Callable[[dict[str, str]], T]) -> list[T]:
     """Apply `read_row` to each row's filled cells, by column. The first row that is not blank names the columns."""
     with reading(path, what):
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"it is over the limit of {_MOST_BYTES / 1e6:.0f} MB")
+        check_size(path, _MOST_BYTES)
         text = path.read_text(encoding="utf-8-sig")
         delimiter = max(",;\t", key=text.lstrip().partition("\n")[0].count)
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)

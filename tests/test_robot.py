@@ -11,7 +11,7 @@ from omni_jax import InputError, load_robot
 from omni_jax.robot.kinematics import link_poses
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import cut_into_patches
-from omni_jax.robot.robot import BUILT_IN
+from omni_jax.robot.loading import BUILT_IN
 from omni_jax.robot.standalone import standalone_mjcf
 from omni_jax.robot.tree import Sites
 

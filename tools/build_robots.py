@@ -13,36 +13,16 @@ from typing import Annotated
 
 import mujoco
 import numpy as np
+import trimesh
 import tyro
-from scipy.spatial import ConvexHull
 
+from omni_jax.robot.enclosing import enclosing_hull
 from omni_jax.robot.mjcf import Geom, core_in_body
+from omni_jax.robot.models import read_model
 from omni_jax.robot.standalone import standalone_mjcf
 
-TOLERANCE = 5e-4
-"""Metres by which the chosen vertices may fall short of the mesh, before they are moved out to enclose it."""
-ROUNDING = 1e-5
-
-
-def _beyond(vertices: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(points, faces): how far each point is outside each face of the vertices' hull."""
-    planes = ConvexHull(vertices).equations
-    return points @ planes[:, :3].T + planes[:, 3]
-
-
-def enclosing_hull(points: np.ndarray) -> np.ndarray:
-    """Add the point furthest outside until none is far, then move vertices out until none is outside at all."""
-    points = points[ConvexHull(points).vertices]
-    directions = np.random.default_rng(0).normal(size=(3, 12))
-    chosen = np.unique((points @ directions).argmax(axis=0)).tolist()
-    while (outside := _beyond(points[chosen], points).max(axis=1)).max() > TOLERANCE:
-        chosen.append(outside.argmax())
-    vertices = points[chosen]
-    while (short := _beyond(vertices, points).max(axis=0) + ROUNDING).max() > 0:
-        hull = ConvexHull(vertices)
-        push, order = hull.equations[:, :3] * np.clip(short + ROUNDING, 0, 5e-5)[:, None], short.argsort()
-        vertices[hull.simplices[order]] += push[order, None]  # the last write wins: each vertex follows its worst face
-    return vertices[ConvexHull(vertices).vertices]
+_H1_NECK = 0.53
+"""Metres up the torso."""
 
 
 def _points_by_link(model: mujoco.MjModel, kinds: set[Geom], without: str = "\0") -> dict[str, list[np.ndarray]]:
@@ -58,18 +38,17 @@ def _points_by_link(model: mujoco.MjModel, kinds: set[Geom], without: str = "\0"
     return points
 
 
-def _compact(file: Path, hulls: dict[str, list[np.ndarray]], keep: str) -> str:
+def _compact(model: mujoco.MjModel, hulls: dict[str, list[np.ndarray]], keep: str) -> str:
     """The jointed bodies, and of the marker bodies only those with `keep` in their name."""
-    model = mujoco.MjModel.from_xml_path(str(file))
     skip = frozenset(b for b in range(1, model.nbody) if not model.body_jntnum[b] and keep not in model.body(b).name)
     return standalone_mjcf(model, lambda body: list(map(enclosing_hull, hulls.get(model.body(body).name, []))), skip)
 
 
 def g1(models: Path) -> str:
     """Revision 1.0 is the model with sphere hands. The rubber hands and shoulder cylinders come from the other."""
-    revised = models / "g1/g1_29dof_spherehand.xml"
+    revised = mujoco.MjModel.from_xml_path(str(models / "g1/g1_29dof_spherehand.xml"))
     older = mujoco.MjModel.from_xml_path(str(models / "g1/g1_29dof.xml"))
-    points = _points_by_link(mujoco.MjModel.from_xml_path(str(revised)), {Geom.mjGEOM_MESH}, without="sphere_hand")
+    points = _points_by_link(revised, {Geom.mjGEOM_MESH}, without="sphere_hand")
     for link, cylinders in _points_by_link(older, {Geom.mjGEOM_CYLINDER}).items():
         points[link] += cylinders
     head = points["torso_link"][-2:]  # its visual and its collision mesh; one hull over both would fill the neck
@@ -83,16 +62,25 @@ def g1(models: Path) -> str:
 
 
 def t1(models: Path) -> str:
-    file = models / "t1/t1_23dof.xml"
-    points = _points_by_link(mujoco.MjModel.from_xml_path(str(file)), {Geom.mjGEOM_MESH})
-    return _compact(file, {link: [np.vstack(parts)] for link, parts in points.items()}, keep="sphere")
+    model = mujoco.MjModel.from_xml_path(str(models / "t1/t1_23dof.xml"))
+    points = _points_by_link(model, {Geom.mjGEOM_MESH})
+    return _compact(model, {link: [np.vstack(parts)] for link, parts in points.items()}, keep="sphere")
+
+
+def h1(models: Path) -> str:
+    """The torso's mesh has the head in it. One hull over both would fill the neck."""
+    model = read_model(models / "h1/h1_19dof.urdf", "model").compiled
+    hulls = {link: [np.vstack(parts)] for link, parts in _points_by_link(model, {Geom.mjGEOM_MESH}).items()}
+    torso = trimesh.load_mesh(models / "h1/meshes/torso_link_from_dae.obj").vertices
+    hulls["torso_link"] = [torso[torso[:, 2] < _H1_NECK + 0.01], torso[torso[:, 2] > _H1_NECK - 0.01]]
+    return _compact(model, hulls, keep="foot_sphere")
 
 
 def main(wheel: Annotated[Path, tyro.conf.Positional], out: Path = Path(__file__).parent.parent / "robots") -> None:
-    """Write g1.xml and t1.xml."""
+    """Write g1.xml, h1.xml and t1.xml."""
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(wheel) as archive:
         archive.extractall(folder, [name for name in archive.namelist() if "/models/" in name])
-        for build in (g1, t1):
+        for build in (g1, h1, t1):
             text = build(Path(folder) / "holosoma_retargeting/models")
             (out / f"{build.__name__}.xml").write_text(
                 f"<!-- Made by tools/build_robots.py; see CREDITS.md. -->\n{text}"

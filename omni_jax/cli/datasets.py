@@ -48,11 +48,11 @@ def augment(
     """Retarget a clip, then solve it again with its object or terrain changed. Exits with 3 if any is infeasible.
 
     Args:
-        motion: An InterMimic .pt, or joint positions as .npy or .npz.
+        motion: A BVH file, SMPL parameters (AMASS, GVHMR), an InterMimic .pt, or joint positions as .npy or .npz.
         out: The dataset's folder. A run that was stopped resumes there.
     """
-    began, options, clip = time.perf_counter(), which.arguments(needed=True), common.load(motion)
-    options |= vars(meshes) | common.solving | {"name": motion.stem}
+    began, options, clip = time.perf_counter(), which.arguments(needed=True), common.load(motion, meshes)
+    options |= meshes.scene | common.solving | {"name": motion.stem}
     return _run(partial(omni_jax.augment, clip, out, **options), began, clip.notes)
 
 

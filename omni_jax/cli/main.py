@@ -3,6 +3,7 @@
 import sys
 import time
 from pathlib import Path
+from typing import Literal
 
 import tyro
 from tyro.conf import Positional
@@ -26,7 +27,7 @@ def demo(out: Path = Path("omni-jax-demo"), robot: str = "g1") -> int:
 
     Args:
         out: The folder for the generated files and the result.
-        robot: g1, t1, or a robot's TOML file.
+        robot: As for retarget.
     """
     began = time.perf_counter()
     return _finish(omni_jax.demo(out, robot), out / "demo_result.npz", began)
@@ -36,17 +37,17 @@ def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: 
     """Retarget a human clip to a robot. Exits with 0 if every hard constraint holds, 3 if not, and 2 on bad input.
 
     Args:
-        motion: An InterMimic .pt, or joint positions as .npy or .npz.
+        motion: A BVH file, SMPL parameters (AMASS, GVHMR), an InterMimic .pt, or joint positions as .npy or .npz.
         out: The result's .npz file.
     """
     from omni_jax.files import check_writable
 
-    began, clip = time.perf_counter(), common.load(motion)
+    began, clip = time.perf_counter(), common.load(motion, meshes)
     check_writable(out)
-    inputs = (motion, meshes.object, meshes.terrain, Path(common.robot))
+    inputs = (motion, *meshes.object, *meshes.object_poses, meshes.terrain, Path(common.robot), common.joint_map, common.body_model)
     if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
         raise InputError(f"output {out} is one of the inputs, which it would replace")
-    return _finish(omni_jax.retarget(clip, **common.solving, **vars(meshes)), out, began)
+    return _finish(omni_jax.retarget(clip, **common.solving, **meshes.scene), out, began)
 
 
 def _result_files(path: Path) -> list[Path]:
@@ -73,10 +74,24 @@ def evaluate(results: Positional[list[Path]], json: bool = False) -> int:
     return UNMET if any(metrics.failures for _, metrics in measured) else SOLVED
 
 
+def robot(action: Positional[Literal["add"]], model: Positional[str], out: Path) -> int:
+    """Work out a humanoid's TOML from its model, and draw a picture to check it by.
+
+    Args:
+        action: What to do.
+        model: An MJCF or URDF file, or a MuJoCo Menagerie name.
+        out: The TOML file, for --robot.
+    """
+    from omni_jax.robot.loading import picture_beside
+
+    print(printing.robot_summary(omni_jax.add_robot(model, out), out, picture_beside(out)))
+    return SOLVED
+
+
 def main(arguments: list[str] | None = None) -> int:
     try:
         return tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in (demo, retarget, augment, batch, evaluate)},
+            {command.__name__: command for command in (demo, retarget, augment, batch, evaluate, robot)},
             prog="omni-jax",
             description="Retarget human motion to robots, keeping how the human stood toward objects and terrain.",
             args=arguments,

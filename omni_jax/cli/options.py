@@ -6,10 +6,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from tyro.conf import arg
+from tyro.conf import UseAppendAction, arg
 
 import omni_jax
 from omni_jax.errors import InputError
+from omni_jax.motion.skeletons import UpAxis
 from omni_jax.problem.variants import Ranges, load_variants, parse_grid
 
 T = TypeVar("T")
@@ -20,15 +21,25 @@ Flat = Annotated[T, arg(name="")]
 @dataclass(frozen=True)
 class Common:
     robot: str = "g1"
-    """g1, t1, or a robot's TOML file."""
+    """g1, h1, t1, a robot's TOML file, a humanoid's MJCF or URDF, or a MuJoCo Menagerie name."""
     human_height: float | None = None
     """In metres. Without it, the height is the file's, or is estimated from the skeleton."""
     source_fps: float | None = None
     """The clip's frame rate, for a file that stores none."""
     fps: float = 30.0
     """The result's frame rate."""
-    up_axis: Literal["y", "z"] | None = None
+    start: float | None = None
+    """Seconds into the clip at which to start."""
+    end: float | None = None
+    """Seconds into the clip at which to end."""
+    up_axis: UpAxis | None = None
     """Which way is up in the motion. Without it, that is read from the body."""
+    units: str | None = None
+    """Of the motion's lengths: m, cm, mm, in, dm, ft, cmu, or a number of metres. Without it, the body's size decides."""
+    joint_map: Path | None = None
+    """A TOML file with lines such as left_knee = "LeftShin", where a BVH file's joints are not found as they should be."""
+    body_model: Path | None = None
+    """Your SMPL, SMPL-H or SMPL-X model, or a folder of them. Without it, SMPL parameters pose a mean skeleton."""
     self_collision: bool = True
     """Keep the robot's links out of each other."""
     solver: Literal["banded"] = "banded"
@@ -38,16 +49,27 @@ class Common:
     def solving(self) -> dict[str, Any]:
         return {"robot": self.robot, "fps": self.fps, "self_collision": self.self_collision}
 
-    def load(self, motion: Path) -> omni_jax.Motion:
-        return omni_jax.load_motion(motion, fps=self.source_fps, height=self.human_height, up_axis=self.up_axis)
+    def load(self, motion: Path, meshes: Meshes) -> omni_jax.Motion:
+        if meshes.object_poses and not meshes.object:
+            raise InputError("--object-poses needs the object's mesh: give --object")
+        same = {name: getattr(self, name) for name in ("up_axis", "units", "joint_map", "body_model", "start", "end")}
+        return omni_jax.load_motion(
+            motion, fps=self.source_fps, height=self.human_height, object_poses=meshes.object_poses, **same
+        )
 
 
 @dataclass(frozen=True)
 class Meshes:
-    object: Path | None = None
-    """The mesh of the object that the clip tracks, in metres."""
+    object: UseAppendAction[tuple[Path, ...]] = ()
+    """The mesh of an object that the clip tracks, in metres. Give it once for each object."""
+    object_poses: UseAppendAction[tuple[Path, ...]] = ()
+    """An .npz or .csv with the path of an object that the motion's file has none for, in the order of the meshes."""
     terrain: Path | None = None
     """A mesh that stands still in the clip's world, in metres."""
+
+    @property
+    def scene(self) -> dict[str, Any]:
+        return {"object": self.object, "terrain": self.terrain}
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from omni_jax.results.dataset import Dataset
     from omni_jax.results.metrics import Metrics
     from omni_jax.results.result import Check, Result
+    from omni_jax.robot.robot import Robot
 
 SOLVED, BAD_INPUT, UNMET, INTERRUPTED = 0, 2, 3, 130
 """Exit statuses."""
@@ -56,6 +57,24 @@ def summary(result: Result, out: Path, seconds: float) -> str:
         lines.append("Constraints are UNMET. The best trajectory found is marked as infeasible:")
         lines += [_unmet(check) for check in result.checks if len(check.failing_frames)]
     return "\n".join([*lines, *_unreached(result), f"Wrote {out}"])
+
+
+def robot_summary(robot: Robot, out: Path, picture: Path) -> str:
+    names, linkage = [robot.joint_names[joint] for joint in robot.linkage.moving], robot.linkage
+    leg, arm = (
+        ", ".join(name for name, moves in zip(names, linkage.tree.moves[-len(names) :, end]) if moves)
+        for end in (robot.feet[0].link, robot.hands[0].link)
+    )
+    counts = {"held at rest": len(linkage.held), "that follow another": len(robot.couplings.followers)}
+    kinds = "".join(f", {count} {kind}" for kind, count in counts.items() if count)
+    return "\n".join(
+        [
+            f"Robot: {robot.name}, {robot.height:.2f} m, with {len(robot.joint_names)} joints{kinds}.",
+            f"To the left foot: {leg}.",
+            f"To the left hand: {arm}.",
+            f"Wrote {out}, and {picture} to check it by.",
+        ]
+    )
 
 
 def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...], seconds: float) -> str:

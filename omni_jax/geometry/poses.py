@@ -1,7 +1,7 @@
 """Poses and directions on the host. A pose is `x y z qw qx qy qz` in files, and 3 × 4 matrices in between."""
 
 import numpy as np
-from scipy.spatial.transform import Rotation
+from scipy.spatial.transform import Rotation, Slerp
 
 IDENTITY = np.array([0, 0, 0, 1.0, 0, 0, 0])
 MIRROR = np.diag([1.0, -1, 1])
@@ -11,6 +11,17 @@ MIRROR = np.diag([1.0, -1, 1])
 def as_matrices(poses: np.ndarray) -> np.ndarray:
     """(frames, 7) to (frames, 3, 4)."""
     return np.concatenate([Rotation.from_quat(poses[:, 3:], scalar_first=True).as_matrix(), poses[:, :3, None]], axis=2)
+
+
+def poses_between(times: np.ndarray, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    turns = Slerp(times, Rotation.from_quat(poses[:, 3:], scalar_first=True))(wanted)
+    return np.column_stack([*(np.interp(wanted, times, each) for each in poses.T[:3]), turns.as_quat(scalar_first=True)])
+
+
+def moved_poses(poses: np.ndarray, turn: np.ndarray, scale: float) -> np.ndarray:
+    """In a world that is turned by a 3 × 3 matrix, and scaled."""
+    turns = Rotation.from_matrix(turn) * Rotation.from_quat(poses[:, 3:], scalar_first=True)
+    return np.hstack([scale * poses[:, :3] @ turn.T, turns.as_quat(scalar_first=True)])
 
 
 def into_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:

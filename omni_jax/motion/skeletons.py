@@ -1,5 +1,6 @@
 """The joint orders that arrays come in, and the names that the rest of the package uses for a body's keypoints."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Literal
@@ -20,7 +21,7 @@ PARTS = (*(f"{side}_{part}" for part in ("hand", "foot", "knee") for side in SID
 HANDS, FEET = slice(0, 2), slice(2, 4)
 
 Joints = tuple[int, ...]
-UpAxis = Literal["y", "z"]
+UpAxis = Literal["y", "z", "x", "-y", "-z", "-x"]
 
 
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Skeleton:
     """Hip, knee, ankle, toe."""
     arms: tuple[Joints, Joints]
     """Shoulder, elbow, wrist."""
-    fingers: tuple[range, range] | None = None
+    fingers: tuple[Sequence[int], ...] = ()
     knuckles: tuple[Joints, ...] = ()
     """The bases of the index, middle and little fingers."""
     fps: float | None = None
@@ -48,8 +49,7 @@ class Skeleton:
         return dict(zip(KEYPOINTS, joints))
 
     def with_sides_swapped(self) -> "Skeleton":
-        fingers = self.fingers and self.fingers[::-1]
-        return replace(self, legs=self.legs[::-1], arms=self.arms[::-1], fingers=fingers, knuckles=self.knuckles[::-1])
+        return replace(self, **{pair: getattr(self, pair)[::-1] for pair in ("legs", "arms", "fingers", "knuckles")})
 
     @property
     def bones(self) -> list[tuple[int, int]]:

@@ -13,9 +13,9 @@ from omni_jax.problem.weights import Weights
 from omni_jax.results.dataset import Dataset
 from omni_jax.results.index import checked_name
 from omni_jax.results.store import open_store
-from omni_jax.robot.robot import Robot, load_robot
-from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.scene import Scene, load_scene
+from omni_jax.robot.loading import load_robot
+from omni_jax.robot.robot import Robot
+from omni_jax.scene.scene import MeshSource, Objects, Scene, load_scene
 
 
 def _check_bodies(wanted: list[Variant | Draw], scene: Scene, mirror: bool) -> None:
@@ -42,8 +42,8 @@ def augment(
     ranges: Ranges | None = None,
     mirror: bool = False,
     robot: str | Path | Robot = "g1",
-    object: str | Path | Mesh | None = None,
-    terrain: str | Path | Mesh | None = None,
+    object: Objects = None,
+    terrain: MeshSource | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
     self_collision: bool = True,
@@ -60,7 +60,8 @@ def augment(
         seed: The same seed gives the same draws.
         ranges: What to draw from.
         mirror: Swap left and right in every second draw, or add a mirrored twin of each given variant.
-        robot: As for `retarget`, and so are `object`, `terrain`, `fps`, `weights` and `self_collision`.
+        robot: As for `retarget`, and so are `object`, `terrain`, `fps`, `weights` and `self_collision`. Of several
+            objects, the variants change the first.
         name: The clip's name in the dataset. Without it, that is the file's.
         chunk: The most variants to solve at once. Without it, that follows from the device's memory.
         progress: Called whenever the counts change.

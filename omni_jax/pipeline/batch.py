@@ -1,14 +1,15 @@
 """Many clips in, one dataset out."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
 from threading import Lock
+from typing import Any
 
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion, checked_fps, checked_height
 from omni_jax.motion.readers import load_motion
+from omni_jax.motion.sizes import in_metres
 from omni_jax.motion.skeletons import UpAxis
 from omni_jax.pipeline import cluster
 from omni_jax.pipeline.clips import Clip, find_clips
@@ -18,7 +19,8 @@ from omni_jax.problem.variants import Ranges, Variant, requests
 from omni_jax.problem.weights import Weights
 from omni_jax.results.dataset import Dataset
 from omni_jax.results.store import open_store
-from omni_jax.robot.robot import Robot, load_robot
+from omni_jax.robot.loading import load_robot
+from omni_jax.robot.robot import Robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene, load_scene
 
@@ -28,24 +30,16 @@ _KEPT_OBJECTS = 32
 class _Reader:
     """Clips with the same object get the same `Mesh`, so it is prepared for collision once."""
 
-    def __init__(self, fps: float, fallback_fps: float | None) -> None:
-        self._fps, self._fallback_fps, self._lock = fps, fallback_fps, Lock()
-        self._object: Callable[[Path | None], Mesh | None] = lru_cache(_KEPT_OBJECTS)(
-            lambda path: load_scene(path).object
-        )
+    def __init__(self, fps: float, defaults: dict[str, Any]) -> None:
+        self._fps, self._defaults, self._lock = fps, defaults, Lock()
+        self._object: Callable[[Path], Mesh] = lru_cache(_KEPT_OBJECTS)(lambda path: load_scene(path).objects[0])
 
     def read(self, clip: Clip) -> tuple[Motion, Scene]:
-        motion = load_motion(
-            clip.motion,
-            fps=clip.source_fps,
-            height=clip.human_height,
-            up_axis=clip.up_axis,
-            fallback_fps=self._fallback_fps,
-        )
-        clip = clip.with_meshes(tracks_object=motion.object_poses is not None)
+        motion = load_motion(clip.motion, **self._defaults | clip.reading)
+        clip = clip.with_meshes(tracks_object=bool(motion.object_tracks))
         with self._lock:
-            object = self._object(clip.object)
-        return motion.resampled(self._fps), load_scene(object, clip.terrain, motion.z_up_from_source)
+            objects = list(map(self._object, clip.objects))
+        return motion.resampled(self._fps), load_scene(objects, clip.terrain, motion.z_up_from_source)
 
 
 def batch(
@@ -61,6 +55,11 @@ def batch(
     human_height: float | None = None,
     source_fps: float | None = None,
     up_axis: UpAxis | None = None,
+    units: str | float | None = None,
+    joint_map: str | Path | None = None,
+    body_model: str | Path | None = None,
+    start: float | None = None,
+    end: float | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
     self_collision: bool = True,
@@ -80,7 +79,8 @@ def batch(
         meshes: Another folder for a folder's clips to find their meshes in.
         human_height: In metres, for the clips that a manifest gives none.
         source_fps: For the clips whose file and manifest give no frame rate.
-        up_axis: For the clips that a manifest gives none.
+        up_axis: For the clips that a manifest gives none. So are `units`, `joint_map`, `body_model`, `start` and `end`,
+            which are as for `load_motion`.
         ray: The address of a Ray cluster to solve on.
         workers: How many Ray workers. Without it, there is one for each GPU, or for each machine if there are none.
 
@@ -90,16 +90,14 @@ def batch(
     wanted = requests(variants, ranges or Ranges(), seed, mirror)
     if workers is not None and (ray is None or workers < 1):
         raise InputError("--workers must be 1 or more, and goes with --ray")
-    reader = _Reader(checked_fps(fps, "--fps"), None if source_fps is None else checked_fps(source_fps, "--source-fps"))
-    height = None if human_height is None else checked_height(human_height)
-    found = [
-        replace(
-            clip,
-            human_height=height if clip.human_height is None else clip.human_height,
-            up_axis=clip.up_axis or up_axis,
-        )
-        for clip in find_clips(Path(clips), None if meshes is None else Path(meshes), Path(out))
-    ]
+    defaults = {
+        "fallback_fps": None if source_fps is None else checked_fps(source_fps, "--source-fps"),
+        "height": None if human_height is None else checked_height(human_height),
+        "units": None if units is None else in_metres(units),
+        **{"up_axis": up_axis, "joint_map": joint_map, "body_model": body_model, "start": start, "end": end},
+    }
+    reader = _Reader(checked_fps(fps, "--fps"), defaults)
+    found = find_clips(Path(clips), None if meshes is None else Path(meshes), Path(out))
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
     settings = Settings(robot, weights or Weights(), self_collision, checked_chunk(chunk), len(found), len(wanted))
     with cluster.connected(ray), open_store(Path(out)) as store:

@@ -3,8 +3,9 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any, get_args
 
 from omni_jax.errors import InputError
 from omni_jax.motion.readers import READERS
@@ -15,7 +16,10 @@ from omni_jax.tables import number, read_table
 
 _MESH_SUFFIXES = (".obj", ".stl", ".ply", ".off", ".glb", ".gltf")
 _OMOMO_ENDING = "_cleaned_simplified"
-_COLUMNS = ("motion", "object", "terrain", "name", "human_height", "source_fps", "up_axis")
+_NUMBERS = {"human_height": "height", "source_fps": "fps", "start": "start", "end": "end"}
+"""Columns, and what `load_motion` calls them."""
+_LISTS = ("object", "object_poses")
+_COLUMNS = ("motion", *_LISTS, "terrain", "name", *_NUMBERS, "up_axis", "units", "joint_map", "body_model")
 
 
 @dataclass(frozen=True)
@@ -23,11 +27,10 @@ class Clip:
     name: str
     """A relative path, which is also the clip's folder in the dataset."""
     motion: Path
-    object: Path | None = None
+    objects: tuple[Path, ...] = ()
     terrain: Path | None = None
-    human_height: float | None = None
-    source_fps: float | None = None
-    up_axis: UpAxis | None = None
+    reading: dict[str, Any] = field(default_factory=dict)
+    """What the manifest says about the source, as arguments for `load_motion`."""
     meshes: tuple[Path, ...] | None = None
     """In a folder: the meshes whose names fit. Which is what depends on whether the clip tracks an object."""
 
@@ -43,7 +46,7 @@ class Clip:
                 f"motion {self.motion} tracks an object, but no mesh has a name that is part of the clip's;"
                 " give --meshes, or use a manifest"
             )
-        return replace(self, object=object, terrain=terrain, meshes=None)
+        return replace(self, objects=(object,) if object else (), terrain=terrain, meshes=None)
 
     def _best(self, meshes: list[Path]) -> Path | None:
         def merit(mesh: Path) -> tuple[int, int, int]:
@@ -103,23 +106,24 @@ def _in_folder(folder: Path, mesh_folder: Path | None, out: Path) -> list[Clip]:
 def _in_manifest(manifest: Path) -> list[Clip]:
     taken: set[str] = set()
 
+    def path(cell: str) -> Path:
+        return manifest.parent / Path(cell.strip().replace("\\", "/")).expanduser()
+
     def clip(row: dict[str, str]) -> Clip:
         if "motion" not in row:
             raise InputError("it names no motion")
-        paths = {
-            key: manifest.parent / Path(row[key].replace("\\", "/")).expanduser()
-            for key in ("motion", "object", "terrain")
-            if key in row
-        }
-        name = checked_name(row.get("name", paths["motion"].stem))
+        name = checked_name(row.get("name", path(row["motion"]).stem))
         if name.casefold() in taken:
             raise InputError(f"a second clip is called {name}; give it another in the column `name`")
         taken.add(name.casefold())
-        axes: dict[str, UpAxis | None] = {"": None, "y": "y", "z": "z"}
-        if (axis := row.get("up_axis", "").lower()) not in axes:
-            raise InputError(f"up_axis must be y or z, not {row['up_axis']!r}")
-        height, fps = (number(key, row[key]) if key in row else None for key in ("human_height", "source_fps"))
-        return Clip(name, paths["motion"], paths.get("object"), paths.get("terrain"), height, fps, axes[axis])
+        reading: dict[str, Any] = {_NUMBERS[key]: number(key, row[key]) for key in _NUMBERS if key in row}
+        reading |= {key: path(row[key]) for key in ("joint_map", "body_model") if key in row}
+        reading |= {key: row[key].lower().replace(",", ".") for key in ("up_axis", "units") if key in row}
+        if reading.get("up_axis", "z") not in get_args(UpAxis):
+            raise InputError(f"up_axis must be y or z, or one of x, -x, -y and -z, not {row['up_axis']!r}")
+        objects, tracks = (tuple(path(each) for each in row.get(key, "").split("|") if each.strip()) for key in _LISTS)
+        terrain = path(row["terrain"]) if "terrain" in row else None
+        return Clip(name, path(row["motion"]), objects, terrain, reading | {"object_poses": tracks})
 
     return read_table(manifest, "manifest", _COLUMNS, clip)
 

@@ -1,6 +1,6 @@
 """The host's work on either side of a solve."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import jax
@@ -19,6 +19,7 @@ from omni_jax.results.contacts import ContactRecord
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Body, Scene
+from omni_jax.scene.tracking import Obstacle
 from omni_jax.solvers.solution import CROSSING, CROSSING_TOLERANCE, Solution
 from omni_jax.terms.places import Places
 from omni_jax.terms.term import Constraint
@@ -35,12 +36,24 @@ class Job:
     phases: Phases
     scaled: Scaled
     problem: Problem
-    human_places: Places
-    """Where the human's parts touch, in the problem's world."""
+
+    @property
+    def obstacles(self) -> dict[int, Obstacle]:
+        """By `Body`."""
+        return dict(enumerate(self.problem.obstacles, Body.OBJECT - (self.scene.terrain is not None)))
+
+    @cached_property
+    def human_places(self) -> Places:
+        """Where the human's parts touch, in the problem's world."""
+        touches = self.phases.touches
+        places = Places.of(touches.touched, self.scaled.on_body(touches.places, touches.body), touches.normals)
+        for body, obstacle in self.obstacles.items():
+            places = places.on_path(body, obstacle.world_from_mesh[: len(touches.body)])
+        return places
 
     @cached_property
     def hand_contact(self) -> np.ndarray:
-        return np.isin(self.human_places.body[:, HANDS], (Body.TERRAIN, Body.OBJECT))
+        return np.asarray(self.human_places.body[:, HANDS] >= Body.TERRAIN)
 
     def hand_gaps(self, solution: Solution) -> np.ndarray:
         """(frames, hands): the distance to the mesh that the human's hand touches, and else infinity."""
@@ -75,7 +88,8 @@ class Job:
     def result(self, solution: Solution, contacts: ContactRecord | None = None) -> Result:
         """A variant has its own `contacts`."""
         frames, scaled = len(self.motion.positions), self.scaled
-        qpos = np.array(solution.trajectory, float)[:frames]
+        qpos = self.robot.linkage.full(np.asarray(solution.trajectory)[:frames])
+        qpos[:, 7:] = self.robot.couplings.applied(qpos[:, 7:])
         qpos[:, :3] += scaled.origin
         roles = [(term.name, term.role) for term in self.problem.terms]
         kinds = [(name, role.unit, role.tolerance) for name, role in roles if isinstance(role, Constraint)]
@@ -85,7 +99,7 @@ class Job:
         )
         device = jax.local_devices()[0]
         return Result(
-            qpos=qpos if scaled.object_poses is None else np.hstack([qpos, scaled.object_poses]),
+            qpos=np.hstack([qpos, *scaled.object_tracks]),
             fps=self.motion.fps,
             robot=self.robot,
             scene=self.scene,
@@ -104,15 +118,22 @@ class Job:
         )
 
 
+def _with_tracks_for(scene: Scene, motion: Motion) -> Motion:
+    """Without any mesh, a clip's objects are ignored."""
+    meshes, tracks = len(scene.objects), len(motion.object_tracks)
+    if meshes and not tracks:
+        raise InputError(
+            "an object mesh was given, but the motion has no object poses; give --object-poses, or a fixed mesh as --terrain"
+        )
+    if meshes and meshes != tracks:
+        raise InputError(f"the clip has the poses of {tracks} object(s), but the meshes of {meshes}; give one --object for each")
+    return replace(motion, object_tracks=motion.object_tracks[:meshes])
+
+
 def prepare(motion: Motion, scene: Scene, robot: Robot, weights: Weights, self_collision: bool = True) -> Job:
     """Find the contact phases, scale to the robot, and build the terms, at the motion's frame rate."""
-    if scene.object is not None and motion.object_poses is None:
-        raise InputError("an object mesh was given, but the motion has no object poses; a fixed mesh is --terrain")
-
+    motion = _with_tracks_for(scene, motion)
     phases = find_phases(motion, scene)
     scaled = scale_to_robot(motion, scene, phases, robot.height)
-    problem, touches = build_problem(motion, scene, robot, phases, scaled, weights, self_collision), phases.touches
-    places = Places.of(touches.touched, scaled.on_body(touches.places, touches.body), touches.normals)
-    if scene.object is not None:
-        places = places.on_path(Body.OBJECT, problem.obstacles[-1].world_from_mesh)
-    return Job(motion, scene, robot, phases, scaled, padded(problem), places)
+    problem = build_problem(motion, scene, robot, phases, scaled, weights, self_collision)
+    return Job(motion, scene, robot, phases, scaled, padded(problem))

@@ -143,7 +143,7 @@ def _solve_clips(settings: Settings, clips: list[_Clip]) -> Iterator[_Clip]:
     problems = [clip.job.problem for clip in clips]
     for clip, solution in zip(clips, solve_clips(problems, _clip_plan(settings, problems[0]))):
         if clip.task.stored is not None:
-            trajectory = clip.task.stored[:, : solution.trajectory.shape[1]].copy()
+            trajectory = clip.task.stored[:, settings.robot.linkage.columns]
             trajectory[:, :3] -= clip.job.scaled.origin
             solution = replace(solution, trajectory=longer(trajectory))
         yield replace(clip, nominal=solution)

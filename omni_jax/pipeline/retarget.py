@@ -9,9 +9,9 @@ from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import prepare
 from omni_jax.problem.weights import Weights
 from omni_jax.results.result import Result
-from omni_jax.robot.robot import Robot, load_robot
-from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.scene import load_scene
+from omni_jax.robot.loading import load_robot
+from omni_jax.robot.robot import Robot
+from omni_jax.scene.scene import MeshSource, Objects, load_scene
 from omni_jax.solvers.banded.hardware import serial_blas
 
 
@@ -19,8 +19,8 @@ def retarget(
     motion: str | Path | Motion,
     *,
     robot: str | Path | Robot = "g1",
-    object: str | Path | Mesh | None = None,
-    terrain: str | Path | Mesh | None = None,
+    object: Objects = None,
+    terrain: MeshSource | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
     self_collision: bool = True,
@@ -28,9 +28,9 @@ def retarget(
     """Retarget a human clip to a robot, keeping how the human stood toward the object and the terrain.
 
     Args:
-        motion: A motion file, or a `Motion` from `load_motion` (which takes a frame rate and a height).
-        robot: A built-in robot's name, or a robot's TOML file.
-        object: The mesh of the object that the clip tracks, in metres.
+        motion: A motion file, or a `Motion` from `load_motion` (which takes all that is about the source).
+        robot: Anything that `load_robot` takes, or a `Robot`.
+        object: The mesh of the object that the clip tracks, in metres, or a list with one for each of several.
         terrain: A mesh that stands still in the clip's world, in metres.
         fps: The result's frame rate.
         weights: How much each cost counts.

@@ -101,7 +101,7 @@ class Run:
         except Exception as error:  # whatever is wrong with one clip, the others go on
             return [Failure.of(source.name, error)]
         parts = {shared_file(part): part for part in shared_parts(self.settings.robot, scene)}
-        body = (motion.positions, motion.object_poses, motion.skeleton, motion.fps, motion.height)
+        body = (motion.positions, motion.axes, *motion.object_tracks, motion.skeleton, motion.fps, motion.height)
         made_from = digest(
             code_digest(), *body, *parts, scene.terrain_turn, self.settings.weights, self.settings.self_collision
         )

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from omni_jax.geometry.poses import unit
+from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, HANDS
 from omni_jax.problem.fences import Fences
 from omni_jax.problem.phases import Phases
@@ -13,6 +14,7 @@ from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Body
 from omni_jax.scene.tracking import Obstacle
+from omni_jax.terms.orientation import orientation
 from omni_jax.terms.places import Places, contact_place, hand_slip, palm_facing
 from omni_jax.terms.sides import same_sides
 from omni_jax.terms.stance import flat_soles
@@ -28,6 +30,8 @@ _EDGE_ON, _FACING = 0.25, 0.6
 _STILL, _SLIDING = 0.03, 0.06
 """Metres a second between which a human's palm goes over from the one to the other."""
 _LOOSE_DEPTH, _PLANTED_SHARE = 0.3, 0.1
+_USUAL_UP = np.array([-0.42, 0, 0.91])
+"""In the axes of a flat foot, for one that the clip never shows flat: the toe is 25° below the ankle."""
 
 
 def _faded(seconds_away: np.ndarray, fade: float) -> np.ndarray:
@@ -44,7 +48,7 @@ def _smoothed(values: np.ndarray, body: np.ndarray, fps: float) -> np.ndarray:
     return smooth
 
 
-def _on_paths(places: Places, obstacles: dict[Body, Obstacle]) -> Places:
+def _on_paths(places: Places, obstacles: dict[int, Obstacle]) -> Places:
     for body, obstacle in obstacles.items():
         places = places.on_path(body, obstacle.world_from_mesh)
     return places
@@ -73,13 +77,29 @@ def _targets(touches: Touches, scaled: Scaled, robot: Robot, with_palm: np.ndarr
     return Places.of(touches.body, points, unit(normals), np.maximum(lies, _LOOSE_DEPTH))
 
 
-def side_term(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle]) -> AnyTerm:
+def side_term(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[int, Obstacle]) -> AnyTerm:
     places = Places.of(fences.body, scaled.on_body(fences.points, fences.body), fences.normals)
     return same_sides(robot.parts.limbs, _on_paths(places, obstacles), fences.share)
 
 
+def _sole_axes(axes: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarray:
+    """A foot's axes (frames, 2, 3), turned as they must be to lie level while the human's foot is `flat`."""
+    frames = np.stack([axes[:, 0], np.cross(axes[:, 1], axes[:, 0]), axes[:, 1]], axis=1)
+    level = unit(flat @ np.einsum("tij,tj->ti", frames, normals) + _USUAL_UP)
+    up = level @ frames
+    return np.stack([unit(np.cross(frames[:, 1], up)), up], axis=1)
+
+
+def orientation_term(motion: Motion, phases: Phases, robot: Robot, weights: Weights) -> AnyTerm:
+    axes, normals = motion.axes.copy(), phases.touches.normals
+    for part, flat in zip(range(FEET.start, FEET.stop), phases.flat.T):
+        axes[:, part] = _sole_axes(axes[:, part], normals[:, part], flat)
+    each = [weights.hand_orientation] * 2 + [weights.foot_orientation] * 2 + [weights.torso_orientation]
+    return orientation(*robot.oriented, axes, np.array(each))
+
+
 def contact_terms(
-    phases: Phases, scaled: Scaled, robot: Robot, obstacles: dict[Body, Obstacle], fps: float, weights: Weights
+    phases: Phases, scaled: Scaled, robot: Robot, obstacles: dict[int, Obstacle], fps: float, weights: Weights
 ) -> list[AnyTerm]:
     touches, parts = phases.touches, robot.parts
     with_palm = gaussian_filter1d(palm_shares(touches), _SMOOTH * fps, axis=0)

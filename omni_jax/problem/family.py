@@ -7,21 +7,20 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from omni_jax.problem.build import GROUND_MESH, OBJECT_MESH
+from omni_jax.problem.build import mesh_name
 from omni_jax.problem.layout import Change, Placement
 from omni_jax.problem.problem import Problem
-from omni_jax.pytrees import AnyArray
 from omni_jax.robot.kinematics import advance
 from omni_jax.robot.robot import Robot
 from omni_jax.robot.tree import BASE_DOFS, Sites
 from omni_jax.scene.scene import Body
 from omni_jax.scene.search import Witness
 from omni_jax.terms.anchor import BASE_ANCHOR, as_smooth_as, first_feet, toward_nominal, with_shifted_base
-from omni_jax.terms.hand_orientation import HAND_ORIENTATION
 from omni_jax.terms.interaction import with_changed_body, with_moved_body
 from omni_jax.terms.limbs_apart import LIMBS_APART
+from omni_jax.terms.orientation import ORIENTATION, with_turns
 from omni_jax.terms.places import Places
-from omni_jax.terms.term import AnyTerm, Cost, Term
+from omni_jax.terms.term import AnyTerm, Cost
 from omni_jax.terms.touch import TOUCH
 
 _ANCHOR_SECONDS = 10 / 30
@@ -44,7 +43,7 @@ def anchored(
     legs = problem.tree.moves[BASE_DOFS:, links].max(axis=1)
 
     soles = Sites(links, np.array([Sites.join([*foot]).offsets.mean(axis=0) for foot in robot.feet]))
-    poses = robot.linkage.site_poses(soles, nominal[:1])[0]
+    poses = robot.linkage.site_poses(soles, robot.linkage.full(nominal[:1]))[0]
     feet = first_feet(soles, poses, on_terrain & (poses[:, 2, 3] > _RAISED))
     return replace(
         problem,
@@ -59,13 +58,7 @@ def anchored(
     )
 
 
-def _turned(term: Term, turns: AnyArray) -> Term:
-    x, y, z = jnp.unstack(term.data, axis=-1)
-    cos, sin = jnp.cos(turns)[..., None], jnp.sin(turns)[..., None]
-    return replace(term, data=jnp.stack([cos * x - sin * y, sin * x + cos * y, z], axis=-1))
-
-
-def _with_places(term: AnyTerm, body: Body, new: Placement) -> AnyTerm:
+def _with_places(term: AnyTerm, body: int, new: Placement) -> AnyTerm:
     if not isinstance(term.data, Places):
         return term
     return replace(term, data=term.data.stretched(body, new.stretch).on_path(body, jnp.asarray(new.world_from_mesh)))
@@ -75,19 +68,17 @@ def _with_places(term: AnyTerm, body: Body, new: Placement) -> AnyTerm:
 def vary(family: Problem, change: Change) -> Problem:
     """Keep the interaction mesh and the places of the contacts, and change the scene on the robot's side."""
     terms: dict[str, Any] = {term.name: term for term in family.terms}
-    bodies = ((Body.TERRAIN, GROUND_MESH, change.terrain), (Body.OBJECT, OBJECT_MESH, change.object))
-    obstacles = []
-    for obstacle, (body, mesh, new) in zip(family.obstacles, [(b, m, new) for b, m, new in bodies if new], strict=True):
+    obstacles, steps, ground = [], change.carry * change.caught_up[:, None], mesh_name(Body.GROUND)
+    for obstacle, (body, new) in zip(family.obstacles, change.placements.items(), strict=True):
+        mesh = mesh_name(body)
         obstacles.append(obstacle.changed(new.stretch, new.world_from_mesh))
         terms[mesh] = with_changed_body(terms[mesh], new.stretch, obstacle.world_from_mesh, new.world_from_mesh)
         terms = {name: _with_places(term, body, new) for name, term in terms.items()}
     if change.terrain is None:  # level ground is the same everywhere, so its mesh need not hold the robot back
-        steps = change.carry * change.caught_up[:, None]
-        terms[GROUND_MESH] = with_moved_body(terms[GROUND_MESH], family.start[:, :3], steps)
+        terms[ground] = with_moved_body(terms[ground], family.start[:, :3], steps)
     terms[BASE_ANCHOR] = with_shifted_base(terms[BASE_ANCHOR], change.base_shift)
     terms[TOUCH] = replace(terms[TOUCH], role=Cost(change.grip * terms[TOUCH].role.weight))
-    if HAND_ORIENTATION in terms:
-        terms[HAND_ORIENTATION] = _turned(terms[HAND_ORIENTATION], change.hand_turns)
+    terms[ORIENTATION] = with_turns(terms[ORIENTATION], jnp.hstack([change.hand_turns, *[steps[:, 5:]] * 3]))
     step = jnp.pad(change.carry, ((0, 0), (0, family.tree.dofs - BASE_DOFS))).at[:, :3].add(change.base_shift)
     start = advance(family.start, step)
     return replace(family, obstacles=tuple(obstacles), terms=tuple(terms.values()), start=start)

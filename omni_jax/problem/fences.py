@@ -53,7 +53,7 @@ def _steadied(offsets: np.ndarray, trusted: np.ndarray, seen: np.ndarray) -> np.
     return offsets - wrong_way * unit(around) + _FLESH * around
 
 
-def _fences(limbs: np.ndarray, probe: Probe, body: Body) -> Fences:
+def _fences(limbs: np.ndarray, probe: Probe, body: int) -> Fences:
     distances, (points, faces), offsets = _nearest(limbs, probe)
     seen = np.isfinite(distances)
     trusted = seen & (distances > _FLESH) & ((unit(offsets) * faces).sum(axis=2) > -0.3)
@@ -66,13 +66,12 @@ def _fences(limbs: np.ndarray, probe: Probe, body: Body) -> Fences:
 
 
 def find_fences(motion: Motion, source: Source) -> Fences | None:
-    """Each stretch of a limb gets the nearer mesh. None for a scene with no mesh."""
+    """Each stretch of a limb gets the nearest mesh. None for a scene with no mesh."""
     limbs = motion.limbs().reshape(len(motion.positions), -1, JOINTS, 3)
     found = [] if source.terrain is None else [_fences(limbs, source.terrain, Body.TERRAIN)]
-    if source.object is not None and motion.object_poses is not None:
-        around = into_frame(motion.object_poses, limbs.reshape(len(limbs), -1, 3)).reshape(limbs.shape)
-        found.append(_fences(around, source.object, Body.OBJECT))
+    for body, (poses, probe) in enumerate(zip(motion.object_tracks, source.objects), start=Body.OBJECT):
+        found.append(_fences(into_frame(poses, limbs.reshape(len(limbs), -1, 3)).reshape(limbs.shape), probe, body))
     if not found:
         return None
-    nearer = found[0].distances < found[-1].distances
-    return Fences(*(np.where(nearer.T, a.T, b.T).T for a, b in zip(found[0], found[-1])))
+    nearest = np.argmin([each.distances for each in found], axis=0)
+    return Fences(*(np.array(options)[nearest, *np.indices(nearest.shape)] for options in zip(*found)))

@@ -26,17 +26,18 @@ class FirstPlace:
     object_points: np.ndarray
     """About the object's centre: its surface, up to where a foot could meet it."""
     terrain_points: np.ndarray
+    """And those of the other objects, where they start."""
     feet: np.ndarray
     """(feet, 2, 3): each heel and toe, where they start."""
 
     @staticmethod
     def of(
-        layout: ObjectLayout, terrain: TerrainLayout | None, object: Mesh, ground: Mesh | None, feet: np.ndarray
+        layout: ObjectLayout, terrain: TerrainLayout | None, object: Mesh, others: list[Mesh], feet: np.ndarray
     ) -> "FirstPlace":
-        """`ground` is the terrain's mesh, in the problem's world."""
+        """`others` are the terrain and the other objects where they start, in the problem's world."""
         points = thinned(cover(object, _SPACING).points, _SPACING) - object.centre
         heights = points @ layout.path[0, 2, :3] + layout.path[0, 2, 3]
-        around = np.zeros((0, 3)) if ground is None else exposed_cover(ground, 1.5 * _SPACING, on_ground=True).points
+        around = np.vstack([np.zeros((0, 3)), *(exposed_cover(m, 1.5 * _SPACING, on_ground=True).points for m in others)])
         near = np.linalg.norm((around - layout.path[0, :, 3])[:, :2], axis=1) < 3 + 2 * np.abs(points).max()
         return FirstPlace(layout, terrain, points[heights < feet[..., 2].max() + 2 * _FOOT_HEIGHT], around[near], feet)
 
@@ -55,11 +56,11 @@ class FirstPlace:
 
     def _against_terrain(self, variant: Variant) -> np.ndarray:
         """How deep the terrain is in the object's bounding box, and how far the object is off what is under it."""
-        assert self.terrain is not None
         placed, axes = self._placed(variant), self.layout.axes
         (pose,) = np.asarray(placed.world_from_mesh)
         outline = self.layout.outline @ np.asarray(placed.stretch)
-        points = self.terrain_points + self.terrain.shifts(variant, self.terrain_points) - pose[:, 3]
+        points = self.terrain_points - pose[:, 3]
+        points += 0 if self.terrain is None else self.terrain.shifts(variant, self.terrain_points)
         local, box = points @ pose[:, :3] @ axes.T, outline @ axes.T
         depth = np.minimum(local - box.min(axis=0), box.max(axis=0) - local).min(axis=1).max(initial=0)
         support = points[np.linalg.norm(points[:, :2], axis=1) < 2 * _SPACING, 2].max(initial=-pose[2, 3])
@@ -67,11 +68,11 @@ class FirstPlace:
 
     @cached_property
     def _nominal(self) -> tuple[float, np.ndarray]:
-        return self._foot_room(Variant()), self._against_terrain(Variant()) if self.terrain else np.zeros(2)
+        return self._foot_room(Variant()), self._against_terrain(Variant())
 
     def terrain_miss(self, variant: Variant) -> float:
         """Metres by which the object starts further into the terrain, or off its support, than the nominal one."""
-        if self.terrain is None:
+        if not len(self.terrain_points):
             return 0.0
         nominal = self._nominal[1]
         depth, gap = self._against_terrain(variant) - nominal

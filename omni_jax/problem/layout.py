@@ -12,6 +12,7 @@ from omni_jax.problem.problem import longer
 from omni_jax.problem.variants import Variant
 from omni_jax.pytrees import AnyArray, pytree
 from omni_jax.scene.axes import object_axes, ordered, stretch_along, upright_axes
+from omni_jax.scene.scene import Body
 
 _UP = np.array([0.0, 0.0, 1.0])
 _SHIFT_SECONDS, _YAW_SECONDS = 50 / 30, 25 / 30
@@ -41,7 +42,7 @@ class Change:
     """A variant as arrays."""
 
     terrain: Placement | None
-    object: Placement | None
+    objects: tuple[Placement, ...]
     base_shift: AnyArray
     """(frames, 3): how far the terrain's change carries the robot."""
     hand_turns: AnyArray
@@ -52,6 +53,12 @@ class Change:
     """(frames,): from 0 to 1, how much of that the robot can have done."""
     grip: float = 1.0
     """A factor on the weight of the hands' touch."""
+
+    @property
+    def placements(self) -> dict[int, Placement]:
+        """By `Body`, in the order of the problem's obstacles."""
+        terrain: dict[int, Placement] = {} if self.terrain is None else {Body.TERRAIN: self.terrain}
+        return terrain | dict(enumerate(self.objects, Body.OBJECT))
 
 
 def _between(known: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -157,22 +164,24 @@ class Layout:
 
     footing: np.ndarray
     terrain: TerrainLayout | None
-    object: ObjectLayout | None
+    objects: tuple[ObjectLayout, ...]
+    """A variant changes the first. The others only move with the terrain."""
     fps: float
 
     def change(self, variant: Variant) -> Change:
         """Padded as the problem is."""
         frames = len(self.footing)
-        terrain, base_shift, object, hand_turns = None, np.zeros((frames, 3)), None, np.zeros((frames, 2))
+        terrain, base_shift, hand_turns = None, np.zeros((frames, 3)), np.zeros((frames, 2))
         carry = np.zeros((frames, 6))
         if self.terrain is not None:
             moved = np.c_[np.eye(3), self.terrain.shifts(variant, np.zeros(3))]
             terrain = Placement(self.terrain.stretch(variant), longer(np.broadcast_to(moved, (frames, 3, 4))))
             base_shift = self.terrain.shifts(variant, self.footing)
-        if self.object is not None:
-            placed = self.object.place(variant, self.terrain)
-            object = Placement(placed.stretch, longer(placed.world_from_mesh))
-            hand_turns = self.object.yaws(variant)[:, None] * self.object.grip
-            carry = self.object.carry(variant, self.footing)
+        own = [variant, *[variant.limited_to(["terrain"])] * len(self.objects)]
+        placed = (layout.place(each, self.terrain) for layout, each in zip(self.objects, own))
+        objects = tuple(Placement(each.stretch, longer(each.world_from_mesh)) for each in placed)
+        if self.objects:
+            hand_turns = self.objects[0].yaws(variant)[:, None] * self.objects[0].grip
+            carry = self.objects[0].carry(variant, self.footing)
         caught_up = np.sin(np.minimum(np.arange(frames) / (_CATCH_UP * self.fps), 1) * np.pi / 2) ** 2
-        return Change(terrain, object, *longer((base_shift, hand_turns, carry, caught_up)))
+        return Change(terrain, objects, *longer((base_shift, hand_turns, carry, caught_up)))

@@ -1,12 +1,13 @@
-"""Scale an object's path, although the object keeps its size."""
+"""Scale the objects' paths, although the objects keep their size."""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.ndimage import binary_opening, gaussian_filter1d
 
 from omni_jax.geometry.poses import as_matrices, lowest_heights
 from omni_jax.problem.touches import Source
-from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.probe import floor_under
+from omni_jax.scene.probe import Probe, floor_under
 from omni_jax.scene.samples import thinned
 
 _STILL = 0.04
@@ -39,21 +40,49 @@ def _drop(points: np.ndarray, given: np.ndarray, scaled: np.ndarray, source: Sou
     return over[gaps < gaps.min() + _BEARING].min()
 
 
-def object_path(mesh: Mesh, poses: np.ndarray, source: Source, scale: float, fps: float) -> np.ndarray:
-    """Scale the path of the object's middle across the ground, and the height of its lowest point.
+def _with_larger(probe: Probe, given: np.ndarray, larger: Probe, its: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
+    """Where an object's middle belongs in a `larger` one's frame, and from 0 to 1 how much that matters.
+
+    Scaled by their middles, two objects that keep their size would overlap. So near each other, only the gap is scaled.
+    """
+    relative = its[..., :3].mT @ (given - its * [0, 0, 0, 1])
+    middles = relative @ np.r_[probe.mesh.centre, 1]
+    points = thinned(probe.samples.points, np.ptp(probe.mesh.vertices, axis=0).max() / 6) @ relative[..., :3].mT
+    points += relative[:, None, :, 3]
+    closing = (1 - scale) * np.linalg.norm(middles - larger.mesh.centre, axis=1)
+    distances, spots = larger.around(points, 2.5 * max(closing.min(), 0) + np.ptp(larger.mesh.vertices, axis=0).max())
+    nearest = np.arange(len(points)), distances.argmin(axis=1)
+    share = np.interp(distances[nearest] / np.maximum(np.abs(closing), 1e-9), [1, 2.5], [1, 0])
+    return middles - (1 - scale) * (points - spots.point)[nearest], share
+
+
+def object_paths(tracks: Sequence[np.ndarray], source: Source, scale: float, fps: float) -> tuple[np.ndarray, ...]:
+    """Scale the path of each object's middle across the ground, and the height of its lowest point.
 
     For an object that starts on the ground this is the paper's `z0 + s (z - z0)`. It also holds for a clip that starts
-    in mid-carry, and for an object that is tipped over. Wherever it rests, it is then set down on its support.
+    in mid-carry, and for an object that is tipped over. On or beside a larger object, it keeps its place on that.
     """
-    given = as_matrices(poses)
-    path, below = given.copy(), lowest_heights(mesh.outline, given[..., :3])
-    path[:, :2, 3] += (scale - 1) * (given @ np.r_[mesh.centre, 1])[:, :2]
-    bottom = scale * (below + given[:, 2, 3])
-    path[:, 2, 3] = bottom - below
+    paths: dict[int, np.ndarray] = {}
+    for number in sorted(range(len(tracks)), key=lambda number: -source.objects[number].mesh.areas.sum()):
+        probe, given = source.objects[number], as_matrices(tracks[number])
+        middles, path = given @ np.r_[probe.mesh.centre, 1], given.copy()
+        path[:, :2, 3] += (scale - 1) * middles[:, :2]
+        path[:, 2, 3] += (scale - 1) * (lowest_heights(probe.mesh.outline, given[..., :3]) + given[:, 2, 3])
+        for other, placed in paths.items():
+            wanted, share = _with_larger(probe, given, source.objects[other], as_matrices(tracks[other]), scale)
+            shifts = (placed @ np.c_[wanted, np.ones(len(wanted))][..., None])[..., 0] - path @ np.r_[probe.mesh.centre, 1]
+            path[..., 3] += gaussian_filter1d(share[:, None] * shifts, 0.05 * fps, axis=0, mode="nearest")
+        paths[number] = _set_down(probe, given, path, source, scale, fps)
+    return tuple(np.hstack([paths[number][..., 3], poses[:, 3:]]) for number, poses in enumerate(tracks))
 
-    points = mesh.outline
-    if source.terrain is not None and source.object is not None:
-        points = np.vstack([points, thinned(source.object.samples.points, 0.03)])
+
+def _set_down(probe: Probe, given: np.ndarray, path: np.ndarray, source: Source, scale: float, fps: float) -> np.ndarray:
+    """On its support wherever it rests, and nowhere in the ground."""
+    mesh, points = probe.mesh, probe.mesh.outline
+    below = lowest_heights(mesh.outline, given[..., :3])
+    bottom = below + path[:, 2, 3]
+    if source.terrain is not None:
+        points = np.vstack([points, thinned(probe.samples.points, 0.03)])
     drops = np.full(len(path), np.nan)
     for start, end in np.flatnonzero(np.diff(np.r_[False, at_rest(mesh.outline, given, fps), False])).reshape(-1, 2):
         middle = (start + end) // 2
@@ -61,4 +90,5 @@ def object_path(mesh: Mesh, poses: np.ndarray, source: Source, scale: float, fps
             drops[start:end] = drop + bottom[start:end] - bottom[middle]
     if len(known := np.flatnonzero(~np.isnan(drops))):
         bottom -= np.interp(np.arange(len(path)), known, drops[known])
-    return np.column_stack([path[:, :2, 3], np.maximum(bottom, scale * source.ground) - below, poses[:, 3:]])
+    path[:, 2, 3] = np.maximum(bottom, scale * source.ground) - below
+    return path

@@ -54,7 +54,7 @@ def _ground(toes: np.ndarray, terrain: Mesh | None) -> float:
 def _source(toes: np.ndarray, scene: Scene) -> Source:
     ground = _ground(toes, scene.terrain)
     terrain = None if scene.terrain is None else terrain_probe(scene.terrain, ground)
-    return Source(ground, terrain, None if scene.object is None else object_probe(scene.object))
+    return Source(ground, terrain, tuple(map(object_probe, scene.objects)))
 
 
 def _lift(heights: np.ndarray, toes: np.ndarray, usual: float, fps: float) -> np.ndarray:

@@ -6,7 +6,7 @@ import numpy as np
 
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import KEYPOINTS
-from omni_jax.problem.object_path import object_path
+from omni_jax.problem.object_path import object_paths
 from omni_jax.problem.phases import Phases
 from omni_jax.scene.probe import UP
 from omni_jax.scene.scene import Body, Scene
@@ -21,10 +21,10 @@ class Scaled:
     """And moved up by this, where a clip with no terrain has its floor away from zero."""
     keypoints: np.ndarray
     """(frames, keypoints, 3), with the planted toes brought down onto their support."""
-    object_poses: np.ndarray | None
-    """(frames, 7) of the object, which keeps its real size."""
-    object_centre: np.ndarray
-    """In the object's frame. The solver works relative to it."""
+    object_tracks: tuple[np.ndarray, ...]
+    """(frames, 7) for each object, which keeps its real size."""
+    object_centres: np.ndarray
+    """(objects, 3), each in its object's frame. The solver works relative to them."""
     ground: float
     origin: np.ndarray
     """A point of the ground in the middle of the clip. The solver works relative to it, to suit float32."""
@@ -35,7 +35,8 @@ class Scaled:
 
     def on_body(self, points: np.ndarray, body: np.ndarray) -> np.ndarray:
         """From the source's frame of each point's `Body` to the solver's."""
-        return np.where((body == Body.OBJECT)[..., None], points - self.object_centre, self.in_world(points))
+        centres = np.vstack([np.zeros((Body.OBJECT, 3)), self.object_centres])[body]
+        return np.where((body >= Body.OBJECT)[..., None], points - centres, self.in_world(points))
 
 
 def scale_to_robot(motion: Motion, scene: Scene, phases: Phases, robot_height: float) -> Scaled:
@@ -44,12 +45,9 @@ def scale_to_robot(motion: Motion, scene: Scene, phases: Phases, robot_height: f
     rise = ground - scale * phases.source.ground
     keypoints = scale * motion.keypoints(KEYPOINTS)
     keypoints[..., 2] += rise - scale * phases.lift[:, None]
-    poses, centre = None, np.zeros(3)
-    if scene.object is not None and motion.object_poses is not None:
-        poses, centre = (
-            object_path(scene.object, motion.object_poses, phases.source, scale, motion.fps),
-            scene.object.centre,
-        )
+    tracks = object_paths(motion.object_tracks, phases.source, scale, motion.fps)
+    for poses in tracks:
         poses[:, 2] += rise
+    centres = np.reshape([mesh.centre for mesh in scene.objects], (-1, 3))
     middle = (keypoints.min(axis=(0, 1)) + keypoints.max(axis=(0, 1))) / 2
-    return Scaled(scale, rise, keypoints, poses, centre, ground, np.r_[middle[:2], ground])
+    return Scaled(scale, rise, keypoints, tracks, centres, ground, np.r_[middle[:2], ground])

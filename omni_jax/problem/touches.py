@@ -32,7 +32,7 @@ class Touches:
     """Arrays are (frames, PARTS, ...). Vectors are in the frame of the body of the part's nearest touch in time."""
 
     body: np.ndarray
-    """A `Body`."""
+    """A `Body`, or a further object's number."""
     nearest: np.ndarray
     """The frame of that touch."""
     seconds_away: np.ndarray
@@ -45,7 +45,7 @@ class Touches:
     speeds: np.ndarray
     """Of those points over the body."""
     facing: np.ndarray
-    """The cosine between a palm's normal and the way to its place. It is 1 for a hand with no fingers, else 0."""
+    """The cosine between a palm's normal and the way to its place. It is 1 where a hand has no axes, else 0."""
 
     @property
     def touched(self) -> np.ndarray:
@@ -58,7 +58,7 @@ class Source(NamedTuple):
 
     ground: float
     terrain: Probe | None
-    object: Probe | None
+    objects: tuple[Probe, ...]
 
 
 class _Part(NamedTuple):
@@ -85,12 +85,13 @@ def steady(flags: np.ndarray, fps: float) -> np.ndarray:
 
 
 def _hand(motion: Motion, side: int) -> _Part:
-    skeleton, axes, palm = motion.skeleton, motion.hand_axes(), motion.palms()[:, side]
+    skeleton, palm = motion.skeleton, motion.palms()[:, side]
+    normal = np.cross(*motion.axes[:, side].swapaxes(0, 1)) * (1, -1)[side]
     _, elbow, wrist = motion.positions[:, skeleton.arms[side]].swapaxes(0, 1)
-    if axes is None or skeleton.fingers is None:
-        return _Part("hand", palm, np.stack([wrist, palm, 2 * palm - wrist], axis=1), _WRIST_REACH, elbow, 0 * palm)
+    if not skeleton.fingers:
+        return _Part("hand", palm, np.stack([wrist, palm, 2 * palm - wrist], axis=1), _WRIST_REACH, elbow, normal)
     joints = motion.positions[:, [skeleton.arms[side][2], *skeleton.fingers[side]]]
-    return _Part("hand", palm, joints, _FINGER_REACH, elbow, np.cross(*axes[:, side].swapaxes(0, 1)) * (1, -1)[side])
+    return _Part("hand", palm, joints, _FINGER_REACH, elbow, normal)
 
 
 def _parts(motion: Motion) -> list[_Part]:
@@ -117,7 +118,7 @@ def _spots(part: _Part, frames: np.ndarray, probe: Probe | None, ground: float) 
     return Spot(place, np.where(sunk, face, unit(outward)))
 
 
-def _touching(part: _Part, body: Body, probe: Probe | None, ground: float, fps: float) -> np.ndarray:
+def _touching(part: _Part, body: int, probe: Probe | None, ground: float, fps: float) -> np.ndarray:
     near = part.joints[..., 2] < ground + part.reach if probe is None else probe.within(part.joints, part.reach)
     touching = np.asarray(near.any(axis=1))
     if part.kind == "hand":
@@ -127,34 +128,38 @@ def _touching(part: _Part, body: Body, probe: Probe | None, ground: float, fps: 
         up = np.broadcast_to(part.up, part.point.shape)[touching]
         upward = (_spots(part, touching, probe, ground).normal * up).sum(axis=1) > _LEVEL
         # A seat is sat on, and is no load held against the belly. Whether a foot is on a floor is for stance to say.
-        touching[touching] = upward if part.kind == "seat" else ~upward | (body is Body.OBJECT)
+        touching[touching] = upward if part.kind == "seat" else ~upward | (body >= Body.OBJECT)
     return binary_opening(steady(touching, fps), np.ones(int(_LEAST_SECONDS * fps) + 1))
 
 
 def _track(part: _Part, motion: Motion, source: Source, standing: np.ndarray, floor: Spot) -> tuple[np.ndarray, ...]:
     """One part's column of each of the fields of `Touches`. Where it is `standing`, it touches the `floor`."""
     frames, fps = len(part.point), motion.fps
-    views: dict[Body, tuple[_Part, Probe | None]] = {Body.GROUND: (part, None)}
+    views: dict[int, tuple[_Part, Probe | None]] = {Body.GROUND: (part, None)}
     if source.terrain is not None:
         views[Body.TERRAIN] = part, source.terrain
-    if source.object is not None and motion.object_poses is not None:
-        views[Body.OBJECT] = part.seen_from(motion.object_poses), source.object
+    for name, (poses, own) in enumerate(zip(motion.object_tracks, source.objects), start=Body.OBJECT):
+        views[name] = part.seen_from(poses), own
 
     body, places, normals = np.full(frames, Body.NONE), floor.point.copy(), floor.normal.copy()
-    for name, (seen, probe) in views.items():  # a later body wins
+    gaps = np.full(frames, np.inf)
+    for name, (seen, probe) in views.items():  # a later body wins, but of two objects the nearer
         if (now := _touching(seen, name, probe, source.ground, fps) & ~standing).any():
-            body[now], (places[now], normals[now]) = name, _spots(seen, now, probe, source.ground)
+            spots = _spots(seen, now, probe, source.ground)
+            gap = np.linalg.norm(seen.point[now] - spots.point, axis=1)
+            now[now] = wins = (gap < gaps[now]) | (body[now] < Body.OBJECT)
+            body[now], places[now], normals[now], gaps[now] = name, spots.point[wins], spots.normal[wins], gap[wins]
     body[standing] = np.where(floor.point[standing, 2] == source.ground, Body.GROUND, Body.TERRAIN)
 
     away, nearest = np.full(frames, np.inf), np.arange(frames)
     if body.any():
         away, (nearest,) = distance_transform_edt(body == Body.NONE, return_indices=True)
     body, places, normals = body[nearest], places[nearest], normals[nearest]
-    seen, on_object = views.get(Body.OBJECT, (part,))[0], body == Body.OBJECT
-    points = np.where(on_object[:, None], seen.point, part.point)
-    facing = -(np.where(on_object[:, None], seen.palm_normal, part.palm_normal) * normals).sum(axis=1)
-    facing += part.kind == "hand" and not part.palm_normal.any()
-    speeds = np.where(on_object, _speeds(seen, fps), _speeds(part, fps))
+    points, palm_normals, speeds = part.point.copy(), part.palm_normal.copy(), _speeds(part, fps)
+    for name, (seen, _) in views.items():
+        own = body == name
+        points[own], palm_normals[own], speeds[own] = seen.point[own], seen.palm_normal[own], _speeds(seen, fps)[own]
+    facing = (part.kind == "hand" and not part.palm_normal.any()) - (palm_normals * normals).sum(axis=1)
     return body, nearest, away / fps, places, normals, points, speeds, facing[nearest]
 
 

@@ -34,6 +34,10 @@ class Weights:
     """On the difference between the direction of a palm and that of the surface that it touches."""
     hand_slip: float = 20.0
     """On the speed of a palm over what it touches, while the human's is still."""
+    foot_orientation: float = 0.1
+    """On the difference between a foot's directions and the human's, where the source has rotations."""
+    torso_orientation: float = 0.2
+    """Likewise for the torso."""
 
     def __post_init__(self) -> None:
         for name, value in asdict(self).items():

@@ -10,7 +10,7 @@ from scipy.spatial import ConvexHull, KDTree
 
 from omni_jax.geometry.poses import IDENTITY, into_frame, unit
 from omni_jax.results.result import Result
-from omni_jax.robot.mjcf import collision_geoms, geom_core
+from omni_jax.robot.mjcf import Linkage, collision_geoms, geom_core
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.samples import cover
 
@@ -29,7 +29,7 @@ class Clearances(NamedTuple):
     """(geoms,): the link of each."""
     ground: np.ndarray
     meshes: np.ndarray
-    """To the nearer of the object and the terrain."""
+    """To the nearest of the objects and the terrain."""
 
 
 def _convex_parts(mesh: Mesh) -> list[np.ndarray] | None:
@@ -99,8 +99,8 @@ def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray, float]]:
     """Each mesh at the robot's scale, its poses in the robot's world, and the `_winding` over which it encloses."""
     if (terrain := result.terrain_mesh) is not None:
         yield terrain, np.tile(IDENTITY, (len(result.qpos), 1)), _IN_TERRAIN
-    if (object := result.object_mesh) is not None and result.object_poses is not None:
-        yield object, result.object_poses, _IN_OBJECT
+    for mesh, poses in zip(result.object_meshes, result.object_tracks):
+        yield mesh, poses, _IN_OBJECT
 
 
 def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, enclosed: float, wanted: np.ndarray) -> np.ndarray:
@@ -133,8 +133,8 @@ def measure_clearances(result: Result) -> Clearances:
     robot = result.robot
     model = mujoco.MjModel.from_xml_string(robot.mjcf)
     data, geoms = mujoco.MjData(model), collision_geoms(model)
-    welded = model.body_weldid[model.geom_bodyid[geoms]]
-    links = model.body_jntadr[welded] + model.body_jntnum[welded] - 1
+    bodies = Linkage.of(model, robot.linkage.held).bodies
+    links = np.array([bodies[body][0] for body in model.geom_bodyid[geoms]])
 
     up, height = np.empty((len(result.qpos), len(geoms), 3)), np.empty((len(result.qpos), len(geoms)))
     for frame, qpos in enumerate(result.qpos):

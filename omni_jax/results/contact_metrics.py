@@ -28,15 +28,15 @@ def _angles(poses: np.ndarray, outward: np.ndarray, normals: np.ndarray) -> np.n
 
 def _slips(result: Result, contacts: ContactRecord, palms: np.ndarray) -> np.ndarray:
     body = contacts.body[:, HANDS]
-    if result.object_poses is not None:
-        palms = np.where((body == Body.OBJECT)[..., None], into_frame(result.object_poses, palms), palms)
+    for number, poses in enumerate(result.object_tracks, Body.OBJECT):
+        palms = np.where((body == number)[..., None], into_frame(poses, palms), palms)
     speeds = np.linalg.norm(np.diff(palms, axis=0), axis=2) * result.fps
     return speeds[contacts.still[1:, HANDS] & (body[1:] == body[:-1])]
 
 
 def _of_contacts(result: Result, contacts: ContactRecord) -> list[np.ndarray]:
     """The values of each of `_OF_CONTACTS`, in the frames that have one."""
-    robot, on_object = result.robot, contacts.body[:, HANDS] == Body.OBJECT
+    robot, on_object = result.robot, contacts.body[:, HANDS] >= Body.OBJECT
     poses, (_, outward, radii) = robot.linkage.site_poses(robot.parts.sites, result.qpos), zip(*robot.parts.palms)
     palms = poses[:, HANDS, :, 3]
     distances = 1e3 * (np.linalg.norm(palms - contacts.points[:, HANDS], axis=2) - radii).clip(min=0)
@@ -52,10 +52,11 @@ def _of_contacts(result: Result, contacts: ContactRecord) -> list[np.ndarray]:
 
 
 def _sink(result: Result) -> float | None:
-    if (mesh := result.object_mesh) is None or result.object_poses is None:
-        return None
-    bottom = lowest_heights(mesh.outline, as_matrices(result.object_poses)[..., :3]) + result.object_poses[:, 2]
-    return 1e3 * max(0.0, float(result.ground_height - bottom.min()))
+    bottoms = [
+        lowest_heights(mesh.outline, as_matrices(poses)[..., :3]) + poses[:, 2]
+        for mesh, poses in zip(result.object_meshes, result.object_tracks)
+    ]
+    return 1e3 * max(0.0, float(result.ground_height - np.min(bottoms))) if bottoms else None
 
 
 def contact_figures(result: Result) -> dict[str, float | None]:

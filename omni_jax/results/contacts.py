@@ -14,7 +14,7 @@ class ContactRecord(NamedTuple):
     """Arrays are (frames, parts, ...), for the left and right hand, foot and knee, and then the seat."""
 
     body: np.ndarray
-    """What the human's part touches: 0 for nothing, 1 the ground, 2 the terrain and 3 the object."""
+    """What the human's part touches: 0 for nothing, 1 the ground, 2 the terrain, and from 3 up the objects."""
     points: np.ndarray
     """Where on its surface, in the robot's world. This and the rest are zero where it touches nothing."""
     normals: np.ndarray

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
+from itertools import count, takewhile
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +11,12 @@ import numpy as np
 
 from omni_jax.errors import InputError, reading
 from omni_jax.files import as_npz, read_npz, write_whole
+from omni_jax.geometry.poses import MIRROR
 from omni_jax.motion.skeletons import FEET, PARTS
 from omni_jax.results.contacts import ContactRecord
 from omni_jax.robot.robot import Robot, describe_robot
 from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.scene import Scene
+from omni_jax.scene.scene import Body, Scene, body_name
 
 FORMAT_VERSION = 3
 _ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact", "object_stretch", "terrain_stretch")
@@ -42,11 +44,11 @@ class Result:
     """It holds its robot and meshes, so the file stands alone. In metres and radians, with Z up."""
 
     qpos: np.ndarray
-    """For each frame `x y z qw qx qy qz`, the joints, then the same seven values for the object if there is one."""
+    """For each frame `x y z qw qx qy qz`, the joints, then the same seven values for each object."""
     fps: float
     robot: Robot
     scene: Scene
-    """The meshes as they were given. `object_mesh` and `terrain_mesh` are those that the robot meets."""
+    """The meshes as they were given. `object_meshes` and `terrain_mesh` are those that the robot meets."""
     scale: float
     ground_height: float
     keypoint_names: tuple[str, ...]
@@ -62,7 +64,7 @@ class Result:
     device: str
     notes: tuple[str, ...]
     object_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
-    """(3, 3): how a variant has resized or mirrored the object."""
+    """(3, 3): how a variant has resized or mirrored the first object. The others are only ever mirrored."""
     terrain_stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
     contacts: ContactRecord | None = None
     """None for a file from before format version 3."""
@@ -84,13 +86,20 @@ class Result:
         return self.qpos[:, 7 : 7 + len(self.robot.joint_names)]
 
     @property
-    def object_poses(self) -> np.ndarray | None:
-        return None if self.scene.object is None else self.qpos[:, -7:]
+    def object_tracks(self) -> list[np.ndarray]:
+        """Each object's columns of `qpos`."""
+        return [self.qpos[:, first : first + 7] for first in range(self.robot.linkage.model.nq, self.qpos.shape[1], 7)]
 
     @property
-    def object_mesh(self) -> Mesh | None:
-        """In the frame that `object_poses` move."""
-        return self.scene.object and self.scene.object.transformed(self.object_stretch)
+    def object_meshes(self) -> list[Mesh]:
+        """In the frames that `object_tracks` move."""
+        others = MIRROR if np.linalg.det(self.object_stretch) < 0 else np.eye(3)
+        return [mesh.transformed(others if i else self.object_stretch) for i, mesh in enumerate(self.scene.objects)]
+
+    @property
+    def object_poses(self) -> np.ndarray | None:
+        """The first object's."""
+        return next(iter(self.object_tracks), None)
 
     @property
     def terrain_mesh(self) -> Mesh | None:
@@ -126,8 +135,8 @@ def shared_parts(robot: Robot, scene: Scene) -> list[dict[str, Any]]:
     """The robot and each mesh. A lone result holds these arrays, and a dataset stores each part once."""
     model = {"robot_name": robot.name, "robot_toml": robot.description.encode(), "robot_mjcf": robot.mjcf.encode()}
     return [model] + [
-        {f"{name}_vertices": mesh.vertices, f"{name}_faces": mesh.faces.astype(np.int32)}
-        for name, mesh in (("object", scene.object), ("terrain", scene.terrain))
+        {f"{body_name(body)}_vertices": mesh.vertices, f"{body_name(body)}_faces": mesh.faces.astype(np.int32)}
+        for body, mesh in (*enumerate(scene.objects, Body.OBJECT), (Body.TERRAIN, scene.terrain))
         if mesh is not None
     ]
 
@@ -160,23 +169,23 @@ def load_result(path: str | Path) -> Result:
     with reading(path, "result"):
         values = _values(path)
 
-        def mesh(name: str) -> Mesh | None:
-            if f"{name}_faces" not in values:
-                return None
+        def mesh(name: str) -> Mesh:
             return Mesh(values[f"{name}_vertices"], values[f"{name}_faces"].astype(np.int64))
 
+        objects = takewhile(lambda name: f"{name}_faces" in values, map(body_name, count(Body.OBJECT)))
+        terrain = mesh("terrain") if "terrain_faces" in values else None
         columns = [values[f"constraint_{field}"] for field in Check._fields]
         contacts = [values[f"contact_{field}"] for field in ContactRecord._fields if "contact_body" in values]
         result = Result(
             contacts=ContactRecord(*contacts) if contacts else None,
             robot=_robot(values["robot_name"], values["robot_toml"], values["robot_mjcf"]),
-            scene=Scene(mesh("object"), mesh("terrain"), values["terrain_turn"]),
+            scene=Scene(tuple(map(mesh, objects)), terrain, values["terrain_turn"]),
             keypoint_names=tuple(values["keypoint_names"].tolist()),
             checks=tuple(map(Check, *(column.tolist() for column in columns[:3]), columns[3])),
             notes=tuple(values["notes"].tolist()),
             **{key: values[key] for key in _PLAIN},
         )
-        shape = (len(result.planted), result.robot.linkage.model.nq + 7 * (result.scene.object is not None))
+        shape = (len(result.planted), result.robot.linkage.model.nq + 7 * len(result.scene.objects))
         if result.qpos.shape != shape or not np.isfinite(result.qpos).all():
             raise InputError(f"its qpos must be finite and of shape {shape}")
         return result

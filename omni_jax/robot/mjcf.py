@@ -1,5 +1,6 @@
 """What the solver needs of a MuJoCo model: its tree, where its bodies sit on the links, and its collision shapes."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import mujoco
@@ -12,6 +13,7 @@ from omni_jax.robot.patches import Shape
 from omni_jax.robot.tree import Sites, Tree
 
 Geom, Joint = mujoco.mjtGeom, mujoco.mjtJoint
+UNLIMITED = 1e3
 _ROUND_SIDES = 48  # a 5 cm cylinder is then within 0.1 mm
 
 
@@ -26,6 +28,19 @@ def collision_geoms(model: mujoco.MjModel) -> list[int]:
     """The robot's geoms that collide; a floor or other geom of the world is not among them."""
     on_robot = model.body_rootid[model.geom_bodyid] == model.jnt_bodyid[0]
     return np.flatnonzero(on_robot & ((model.geom_contype | model.geom_conaffinity) != 0)).tolist()
+
+
+def visual_geoms(model: mujoco.MjModel) -> list[int]:
+    """The robot's other geoms, but for those that only show the mesh of one that collides."""
+    colliding = collision_geoms(model)
+    shown = {(model.geom_bodyid[geom], model.geom_dataid[geom]) for geom in colliding if model.geom_dataid[geom] >= 0}
+    on_robot = np.flatnonzero(model.body_rootid[model.geom_bodyid] == model.jnt_bodyid[0]).tolist()
+    return [g for g in on_robot if g not in colliding and (model.geom_bodyid[g], model.geom_dataid[g]) not in shown]
+
+
+def joint_ranges(model: mujoco.MjModel) -> tuple[np.ndarray, np.ndarray]:
+    lower, upper = np.where(model.jnt_limited[1:], model.jnt_range[1:].T, [[-UNLIMITED], [UNLIMITED]])
+    return lower, upper
 
 
 def geom_core(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, float]:
@@ -59,15 +74,35 @@ def core_in_body(model: mujoco.MjModel, geom: int) -> tuple[np.ndarray, float]:
 
 @dataclass(frozen=True)
 class Linkage:
-    """A MuJoCo model, regrouped into one link for each joint."""
+    """A MuJoCo model, regrouped into one link for each joint that moves."""
 
     model: mujoco.MjModel
     tree: Tree
     bodies: dict[int, tuple[int, np.ndarray]]
     """For each MuJoCo body of the robot, its link and the 4 × 4 `link_from_body`."""
+    held: Mapping[int, float]
+    """The joints that stay at one value, and so only weld two bodies. They are numbered from after the free joint."""
+
+    @property
+    def moving(self) -> np.ndarray:
+        """The other joints. A solver's trajectory has only these."""
+        return np.setdiff1d(np.arange(self.model.njnt - 1), [*self.held])
+
+    @property
+    def columns(self) -> np.ndarray:
+        """Those of the model's `qpos` that a solver's trajectory has."""
+        return np.r_[:7, 7 + self.moving]
+
+    def full(self, trajectory: np.ndarray) -> np.ndarray:
+        """The model's `qpos` for a solver's trajectory."""
+        qpos = np.empty((len(trajectory), self.model.nq))
+        qpos[:, [7 + joint for joint in self.held]] = [*self.held.values()]
+        qpos[:, self.columns] = trajectory
+        return qpos
 
     @staticmethod
-    def of(model: mujoco.MjModel) -> "Linkage":
+    def of(model: mujoco.MjModel, held: Mapping[int, float] | None = None) -> "Linkage":
+        held = held or {}
         kinds = [Joint(kind) for kind in model.jnt_type]
         if kinds[:1] != [Joint.mjJNT_FREE] or {*kinds[1:]} - {Joint.mjJNT_HINGE, Joint.mjJNT_SLIDE}:
             raise InputError("the model must have one free joint, at its root, and only hinges and slides below it")
@@ -80,13 +115,16 @@ class Linkage:
             link, link_from_parent = bodies[model.body_parentid[body]]
             link_from_body = link_from_parent @ _transform(model.body_pos[body], model.body_quat[body])
             for joint in range(model.body_jntadr[body], model.body_jntadr[body] + model.body_jntnum[body]):
-                parents.append(link)
-                offsets.append((link_from_body @ _transform(model.jnt_pos[joint]) @ _at_zero(model, joint))[:3])
-                link, link_from_body = joint, _transform(-model.jnt_pos[joint])
+                to_joint = link_from_body @ _transform(model.jnt_pos[joint]) @ _at(model, joint, held.get(joint - 1, 0))
+                if joint - 1 not in held:
+                    parents.append(link)
+                    offsets.append(to_joint[:3])
+                    link, to_joint = len(offsets), np.eye(4)
+                link_from_body = to_joint @ _transform(-model.jnt_pos[joint])
             bodies[body] = link, link_from_body
-        hinge = np.array([kind == Joint.mjJNT_HINGE for kind in kinds[1:]])[:, None]
-        axes = model.jnt_axis[1:]
-        return Linkage(model, Tree(tuple(parents), np.array(offsets), axes * hinge, axes * ~hinge), bodies)
+        moving = [joint for joint in range(1, model.njnt) if joint - 1 not in held]
+        hinge, axes = model.jnt_type[moving, None] == int(Joint.mjJNT_HINGE), model.jnt_axis[moving]
+        return Linkage(model, Tree(tuple(parents), np.array(offsets), axes * hinge, axes * ~hinge), bodies, held)
 
     def sites(self, body_name: str, points: np.ndarray | list) -> Sites:
         """Points given in the frame of a named body."""
@@ -97,7 +135,7 @@ class Linkage:
 
     def site_poses(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
         """(frames, sites, 3, 4) for `qpos` (frames, nq or more), by MuJoCo's kinematics. The axes are the links'."""
-        data, bodies = mujoco.MjData(self.model), self.model.jnt_bodyid[list(sites.links)]
+        data, bodies = mujoco.MjData(self.model), self.model.jnt_bodyid[np.r_[0, self.moving + 1][[*sites.links]]]
         body_from_site = np.linalg.inv([self.bodies[body][1] for body in bodies]) @ [*map(_transform, sites.offsets)]
         rotations, origins = np.empty((len(qpos), len(bodies), 9)), np.empty((len(qpos), len(bodies), 3))
         for frame, values in enumerate(qpos):
@@ -126,17 +164,17 @@ class Linkage:
         return Sites((link,) * len(points), points @ link_from_body[:3, :3].T + link_from_body[:3, 3])
 
 
-def _at_zero(model: mujoco.MjModel, joint: int) -> np.ndarray:
-    """A model is drawn with each joint at its `ref` value. This moves one back to zero."""
-    back, axis = -model.qpos0[model.jnt_qposadr[joint]], model.jnt_axis[joint]
+def _at(model: mujoco.MjModel, joint: int, value: float) -> np.ndarray:
+    """A model is drawn with each joint at its `ref` value. This moves one to another."""
+    change, axis = value - model.qpos0[model.jnt_qposadr[joint]], model.jnt_axis[joint]
     if Joint(model.jnt_type[joint]) == Joint.mjJNT_SLIDE:
-        return _transform(back * axis)
-    return _transform(np.zeros(3), np.r_[np.cos(back / 2), np.sin(back / 2) * axis])
+        return _transform(change * axis)
+    return _transform(np.zeros(3), np.r_[np.cos(change / 2), np.sin(change / 2) * axis])
 
 
 def hull_faces(model: mujoco.MjModel, geom: int, points: np.ndarray) -> np.ndarray:
     """MuJoCo has already found a mesh's hull: `mesh_graph` holds two counts, the edge tables, then the faces."""
-    if Geom(model.geom_type[geom]) != Geom.mjGEOM_MESH:
+    if Geom(model.geom_type[geom]) != Geom.mjGEOM_MESH or model.mesh_graphadr[model.geom_dataid[geom]] < 0:
         return ConvexHull(points).simplices
     graph = model.mesh_graph[model.mesh_graphadr[model.geom_dataid[geom]] :]
     vertices, faces = graph[:2]

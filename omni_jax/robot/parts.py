@@ -64,8 +64,7 @@ def find_parts(robot: Robot) -> Parts:
     palms = tuple(_palm(hand, side, shapes) for side, hand in enumerate(robot.hands))
     knees, hips = robot.sites(("left_knee", "right_knee")), robot.sites(("left_hip", "right_hip"))
     seat = linkage.locate(hips, rest)[0].mean(axis=0)
-    hip_links = linkage.tree.moves[:, hips.links].all(axis=1)
-    pelvis = int(linkage.tree.dof_links[hip_links].max())
+    pelvis = linkage.tree.fork(hips.links)
     (pelvis_pose,) = linkage.site_poses(Sites((pelvis,), np.zeros((1, 3))), rest)[0]
     sites = [
         Sites(robot.hand_links, np.array([palm.point for palm in palms])),

@@ -140,11 +140,14 @@ def _planes(vertices: np.ndarray, outward: np.ndarray, inward: np.ndarray) -> np
     return np.concatenate([normals, offsets[..., None]], axis=2)
 
 
-def cut_into_patches(shapes: Iterable[Shape], hands: tuple[int, ...] = ()) -> Patches:
-    """The links in `hands` get smaller patches: they reach into corners, and touch several things at once."""
+def cut_into_patches(shapes: Iterable[Shape], hands: tuple[int, ...] = (), size: float = 1.0) -> Patches:
+    """The links in `hands` get smaller patches: they reach into corners, and touch several things at once.
+
+    All are `size` times as wide as usual.
+    """
     by_link: dict[int, list[_Patch]] = defaultdict(list)
     for shape in shapes:
-        by_link[shape.link] += _split(shape, _WIDEST_ON_HAND if shape.link in hands else _WIDEST)
+        by_link[shape.link] += _split(shape, size * (_WIDEST_ON_HAND if shape.link in hands else _WIDEST))
     links, patches = [], []
     for link, own in sorted(by_link.items()):
         packs = -(-len(own) // PACK)

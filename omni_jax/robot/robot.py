@@ -4,25 +4,26 @@ import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import mujoco
 import numpy as np
 
-from omni_jax.errors import InputError, reading
-from omni_jax.geometry.poses import unit
-from omni_jax.motion.skeletons import KEYPOINTS, SIDES
+from omni_jax.errors import InputError
+from omni_jax.geometry.poses import IDENTITY, unit
+from omni_jax.motion.skeletons import KEYPOINTS, SIDES, TRUNK
+from omni_jax.robot.couplings import Couplings
 from omni_jax.robot.hulls import Hulls, colliding_pairs, make_hulls
-from omni_jax.robot.mjcf import Linkage
+from omni_jax.robot.mjcf import UNLIMITED, Linkage, joint_ranges
 from omni_jax.robot.parts import Parts, find_parts
 from omni_jax.robot.patches import Patches, cut_into_patches
 from omni_jax.robot.standalone import standalone_mjcf
 from omni_jax.robot.tree import Sites
 
-_PACKAGE = Path(__file__).parent.parent
-BUILT_IN = _PACKAGE / "robots" if (_PACKAGE / "robots").is_dir() else _PACKAGE.parent / "robots"  # wheel or checkout
-_UNLIMITED = 1e3
+USUAL_HEIGHT = 1.32
+"""Metres: the size of robot that lengths and weights are stated for."""
+_NO_PLAY = 0.01
+"""A joint with a smaller range is held."""
 
 
 class Foot(NamedTuple):
@@ -55,6 +56,7 @@ class Robot:
     description: str
     """The TOML's text."""
     linkage: Linkage
+    couplings: Couplings
     height: float
     keypoints: dict[str, Sites]
     feet: tuple[Foot, ...]
@@ -68,7 +70,7 @@ class Robot:
 
     @cached_property
     def patches(self) -> Patches:
-        return cut_into_patches(self.linkage.shapes(), self.hand_links)
+        return cut_into_patches(self.linkage.shapes(), self.hand_links, max(1, self.height / USUAL_HEIGHT))
 
     @cached_property
     def colliding_pairs(self) -> list[tuple[int, int]]:
@@ -88,6 +90,18 @@ class Robot:
         """The model as text that needs no other file."""
         return standalone_mjcf(self.linkage.model)
 
+    @cached_property
+    def oriented(self) -> tuple[tuple[int, ...], np.ndarray]:
+        """The links of the hands, the feet and the torso, and in their frames the axes that `Motion.axes` has."""
+        trunk, rest = self.sites(TRUNK), np.r_[IDENTITY, self.rest_pose][None]
+        torso = self.linkage.tree.fork(trunk.links[3:])
+        poses = self.linkage.site_poses(Sites.join([Sites((torso,), np.zeros((1, 3))), trunk[1:]]), rest)[0]
+        hips, shoulders = (poses[1:, :, 3] @ poses[0, :, :3]).reshape(2, 2, 3)
+        left, up = shoulders[0] - shoulders[1], (shoulders - hips).sum(axis=0)
+        feet = [(along, np.cross(along, across)) for across, along in (foot.axes for foot in self.feet)]
+        axes = unit(np.array([*(hand.axes for hand in self.hands), *feet, (np.cross(left, up), up)]))
+        return (*self.hand_links, *(foot.link for foot in self.feet), torso), axes
+
     @property
     def hand_links(self) -> tuple[int, ...]:
         return tuple(hand.link for hand in self.hands)
@@ -104,28 +118,42 @@ def _table(table: dict[str, Any], what: str, required: tuple[str, ...], optional
     return table
 
 
+def _matching(key: str, pattern: str, names: tuple[str, ...]) -> np.ndarray:
+    matches = np.array([fnmatchcase(name, pattern) for name in names])
+    if not matches.any():
+        raise InputError(f"{key} {pattern!r} matches no joint; the joints are {', '.join(names)}")
+    return matches
+
+
 def _per_joint(fields: dict[str, Any], key: str, names: tuple[str, ...], default: float) -> np.ndarray:
     values = np.full(len(names), default)
     for pattern, value in fields.get(key, {}).items():
-        matches = [fnmatchcase(name, pattern) for name in names]
-        if not any(matches):
-            raise InputError(f"[{key}] {pattern!r} matches no joint; the joints are {', '.join(names)}")
-        values[matches] = float(value)
+        values[_matching(f"[{key}]", pattern, names)] = float(value)
     if not np.isfinite(values).all():
         raise InputError(f"[{key}] has a value that is not finite")
     return values
 
 
-def _fields(description: str) -> dict[str, Any]:
+def read_fields(description: str) -> dict[str, Any]:
     required = ("model", "height", "keypoints", "feet", "hands")
-    return _table(tomllib.loads(description), "the file", required, ("speed_limits", "rest_pose", "rest_stiffness"))
+    optional = ("held", "solid", "speed_limits", "rest_pose", "rest_stiffness")
+    fields = _table(tomllib.loads(description), "the file", required, optional)
+    if not all(isinstance(fields.get(key, []), list) for key in ("held", "solid")):
+        raise InputError("held and solid must be lists of names")
+    return fields
 
 
 def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
-    """Apply the text of a TOML to a compiled model."""
-    fields, linkage = _fields(description), Linkage.of(model)
-    names = tuple(model.joint(joint).name for joint in range(1, model.njnt))
-    lower, upper = np.where(model.jnt_limited[1:], model.jnt_range[1:].T, [[-_UNLIMITED], [_UNLIMITED]])
+    """Apply the text of a TOML to a compiled model, whose shapes are all there. A joint that one that moves is coupled
+    to is not held.
+    """
+    fields, names = read_fields(description), tuple(model.joint(joint).name for joint in range(1, model.njnt))
+    couplings, (lower, upper) = Couplings.of(model), joint_ranges(model)
+    rest_pose = couplings.applied(_per_joint(fields, "rest_pose", names, 0.0).clip(lower, upper))
+    moving = upper - lower > _NO_PLAY
+    for pattern in fields.get("held", ()):
+        moving &= ~_matching("held", pattern, names)
+    linkage = Linkage.of(model, {joint: rest_pose[joint] for joint in np.flatnonzero(~couplings.spread(moving)).tolist()})
 
     def keypoint(key: str, entry: dict[str, Any]) -> Sites:
         _table(entry, f"keypoint {key}", ("body",), ("offset",))
@@ -148,6 +176,7 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         name=name,
         description=description,
         linkage=linkage,
+        couplings=couplings,
         height=float(fields["height"]),
         keypoints={key: keypoint(key, entry) for key, entry in keypoints.items()},
         feet=tuple(map(foot, SIDES)),
@@ -155,8 +184,8 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
         joint_names=names,
         lower=lower,
         upper=upper,
-        speed_limits=_per_joint(fields, "speed_limits", names, _UNLIMITED),
-        rest_pose=_per_joint(fields, "rest_pose", names, 0.0).clip(lower, upper),
+        speed_limits=_per_joint(fields, "speed_limits", names, UNLIMITED),
+        rest_pose=rest_pose,
         rest_stiffness=_per_joint(fields, "rest_stiffness", names, 1.0),
     )
     if not 0.2 <= robot.height <= 4:
@@ -164,19 +193,5 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
     if (robot.speed_limits <= 0).any() or (robot.rest_stiffness < 0).any():
         raise InputError("[speed_limits] must be above zero, and [rest_stiffness] not below it")
     if not {*robot.hand_links, *(each.link for each in robot.feet)} <= {*robot.patches.links}:
-        raise InputError("each hand and foot needs a collision geom")
+        raise InputError("each hand and foot needs a collision geom, or its body in `solid`")
     return robot
-
-
-def load_robot(robot: str | Path) -> Robot:
-    """A built-in robot by name, or any robot from its TOML file."""
-    names = sorted(file.stem for file in BUILT_IN.glob("*.toml"))
-    path = BUILT_IN / f"{robot.lower()}.toml" if isinstance(robot, str) and robot.lower() in names else Path(robot)
-    if path.suffix.lower() != ".toml":
-        raise InputError(f"unknown robot {str(robot)!r}; give one of {', '.join(names)}, or a robot's .toml file")
-    with reading(path, "robot"):
-        description = path.read_text(encoding="utf-8-sig")
-        model_path = path.parent / _fields(description)["model"]
-        with reading(model_path, "its model"):
-            model = mujoco.MjModel.from_xml_path(str(model_path))
-        return describe_robot(path.stem, description, model)

@@ -1,6 +1,6 @@
 """The kinematic tree as arrays, and points fixed to its links.
 
-Link 0 is the floating base and link `j + 1` is what joint `j` moves. Bodies with no joint are part of a link.
+Link 0 is the floating base and link `j + 1` is what moving joint `j` moves. Other bodies are part of a link.
 A configuration changes along `6 + joints` directions: the base's shift and turn in the world, then the joints.
 """
 
@@ -39,6 +39,10 @@ class Tree:
         for link, parent in enumerate(self.parents):
             above[:, link] |= above[:, parent]
         return above[self.dof_links]
+
+    def fork(self, links: tuple[int, ...]) -> int:
+        """The lowest link that is above all of these."""
+        return int(self.dof_links[self.moves[:, links].all(axis=1)].max())
 
 
 @pytree

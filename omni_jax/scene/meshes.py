@@ -17,6 +17,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import ConvexHull
 
 from omni_jax.errors import InputError, reading
+from omni_jax.files import check_size
 
 MOST_FACES = 500_000
 _MOST_BYTES = 500e6
@@ -92,8 +93,7 @@ def once_per_mesh(function: Callable[[Mesh], T]) -> Callable[[Mesh], T]:
 def load_mesh(path: Path, what: str = "mesh") -> Mesh:
     """Read any format that trimesh does. Corners at one place become one vertex."""
     with reading(path, what):
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"the file is over the limit of {_MOST_BYTES / 1e6:.0f} MB")
+        check_size(path, _MOST_BYTES)
         kind = path.suffix[1:].lower()
         source: Path | io.StringIO = path
         if kind in ("obj", "off"):  # trimesh splits their lines on "\n" and " " only, and keeps a byte order mark

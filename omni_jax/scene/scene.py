@@ -1,5 +1,6 @@
 """The meshes that a clip plays among, unscaled."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from pathlib import Path
@@ -13,6 +14,9 @@ from omni_jax.scene.meshes import Mesh, load_mesh, once_per_mesh
 _OBJECT_SIZES, _TERRAIN_SIZES, _TERRAIN_HEIGHT = (0.01, 5.0), (0.05, 200.0), 30.0
 _UNTURNED = np.eye(3)
 
+MeshSource = str | Path | Mesh
+Objects = MeshSource | Sequence[MeshSource] | None
+
 
 class Body(IntEnum):
     """What a part of the human touches. Result files store these numbers."""
@@ -21,18 +25,24 @@ class Body(IntEnum):
     GROUND = 1
     TERRAIN = 2
     OBJECT = 3
+    """The first. Further objects count on from it."""
 
 
 @dataclass(frozen=True, eq=False)
 class Scene:
     """The ground is always there."""
 
-    object: Mesh | None = None
-    """It follows the motion's object poses."""
+    objects: tuple[Mesh, ...] = ()
+    """Each follows one of the motion's object tracks."""
     terrain: Mesh | None = None
     """It stands still, in the motion's world."""
     terrain_turn: np.ndarray = field(default_factory=_UNTURNED.copy)
     """The rotation that took the given terrain's vertices to Z up."""
+
+    @property
+    def object(self) -> Mesh | None:
+        """The first, which is the one that variants change."""
+        return self.objects[0] if self.objects else None
 
     @property
     def bodies(self) -> list[str]:
@@ -40,9 +50,12 @@ class Scene:
         return [name for name in ("object", "terrain") if getattr(self, name) is not None]
 
     def mirrored(self) -> "Scene":
-        return Scene(
-            self.object and _mirrored(self.object), self.terrain and _mirrored(self.terrain), self.terrain_turn
-        )
+        return Scene(tuple(map(_mirrored, self.objects)), self.terrain and _mirrored(self.terrain), self.terrain_turn)
+
+
+def body_name(body: int) -> str:
+    """`ground`, `terrain`, `object`, `object2` and so on."""
+    return Body(body).name.lower() if body <= Body.OBJECT else f"object{body - Body.OBJECT + 1}"
 
 
 @once_per_mesh
@@ -50,11 +63,7 @@ def _mirrored(mesh: Mesh) -> Mesh:
     return mesh.transformed(MIRROR)
 
 
-def _checked(
-    source: str | Path | Mesh | None, what: str, sizes: tuple[float, float], up: np.ndarray = _UNTURNED[2]
-) -> Mesh | None:
-    if source is None:
-        return None
+def _checked(source: MeshSource, what: str, sizes: tuple[float, float], up: np.ndarray = _UNTURNED[2]) -> Mesh:
     mesh = source if isinstance(source, Mesh) else load_mesh(Path(source), f"{what} mesh")
     size = np.ptp(mesh.vertices, axis=0)
     if not sizes[0] <= size.max() <= sizes[1] or size @ np.abs(up) > _TERRAIN_HEIGHT:
@@ -66,9 +75,8 @@ def _checked(
     return mesh
 
 
-def load_scene(
-    object: str | Path | Mesh | None = None, terrain: str | Path | Mesh | None = None, turn: np.ndarray = _UNTURNED
-) -> Scene:
+def load_scene(objects: Objects = None, terrain: MeshSource | None = None, turn: np.ndarray = _UNTURNED) -> Scene:
     """`turn` is what brought the motion to Z up. The terrain shares the motion's world, so it turns too."""
-    given = _checked(terrain, "terrain", _TERRAIN_SIZES, up=turn[2])
-    return Scene(_checked(object, "object", _OBJECT_SIZES), given and given.transformed(turn), turn)
+    turned = None if terrain is None else _checked(terrain, "terrain", _TERRAIN_SIZES, turn[2]).transformed(turn)
+    sources = [objects] if isinstance(objects, MeshSource) else objects or ()
+    return Scene(tuple(_checked(each, "object", _OBJECT_SIZES) for each in sources), turned, turn)

@@ -15,7 +15,6 @@ from omni_jax.geometry.vectors import total
 from omni_jax.motion.skeletons import HANDS
 from omni_jax.pytrees import AnyArray
 from omni_jax.robot.parts import Parts
-from omni_jax.scene.scene import Body
 from omni_jax.terms.term import Cost, Frame, Term
 
 _OUT_OF_REACH = 0.05
@@ -39,7 +38,7 @@ class Places(NamedTuple):
         unmoved = np.broadcast_to(np.eye(3, 4), (*body.shape, 3, 4))
         return Places(body, point, normal, np.broadcast_to(firm_depth, body.shape), unmoved, unmoved)
 
-    def on_path(self, body: Body, world_from_body: Float[AnyArray, "frames 3 4"]) -> "Places":
+    def on_path(self, body: int, world_from_body: Float[AnyArray, "frames 3 4"]) -> "Places":
         xp = world_from_body.__array_namespace__()
         own, before = (self.body == body)[..., None, None], xp.concat([world_from_body[:1], world_from_body[:-1]])
         return self._replace(
@@ -47,7 +46,7 @@ class Places(NamedTuple):
             a_frame_ago=xp.where(own, before[:, None], self.a_frame_ago),
         )
 
-    def stretched(self, body: Body, stretch: Float[AnyArray, "3 3"]) -> "Places":
+    def stretched(self, body: int, stretch: Float[AnyArray, "3 3"]) -> "Places":
         xp, own = stretch.__array_namespace__(), (self.body == body)[..., None]
         normal = self.normal @ xp.cross(xp.roll(stretch, -1, axis=0), xp.roll(stretch, -2, axis=0)).T  # the cofactors
         normal /= xp.linalg.norm(normal, axis=-1, keepdims=True) + 1e-20
