@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from omni_jax.errors import InputError as InputError
-    from omni_jax.motion.motion import Motion as Motion
     from omni_jax.motion.capture import motion_from_joints as motion_from_joints
+    from omni_jax.motion.motion import Motion as Motion
     from omni_jax.motion.readers import load_motion as load_motion
     from omni_jax.pipeline.augment import augment as augment
     from omni_jax.pipeline.batch import batch as batch
@@ -33,8 +33,8 @@ if TYPE_CHECKING:
     from omni_jax.results.result import Result as Result
     from omni_jax.results.result import load_result as load_result
     from omni_jax.robot.loading import add_robot as add_robot
-    from omni_jax.robot.robot import Robot as Robot
     from omni_jax.robot.loading import load_robot as load_robot
+    from omni_jax.robot.robot import Robot as Robot
 
 _MODULES = {
     "Dataset": "results.dataset",

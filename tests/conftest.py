@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from hypothesis import settings
+from threadpoolctl import threadpool_limits
 
 import omni_jax
 from omni_jax.motion import synthetic
@@ -16,6 +17,9 @@ settings.load_profile("seeded")
 # Most programs here run only a few times, so compiling them well costs more than it saves. `XLA_FLAGS= pytest` does.
 _QUICK = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (version("jax") < "0.11")
 os.environ.setdefault("XLA_FLAGS", _QUICK)
+# With two processes at work, BLAS's threads would only wait for each other.
+os.environ["OPENBLAS_NUM_THREADS"] = "1"
+threadpool_limits(1, user_api="blas")
 
 ROOT = Path(__file__).parent.parent
 

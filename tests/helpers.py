@@ -8,8 +8,8 @@ from omni_jax.scene.meshes import clean_mesh
 from omni_jax.scene.scene import Scene
 
 
-def job_for(motion, **meshes):
-    return prepare(motion, Scene(**meshes), load_robot("g1"), Weights())
+def job_for(motion, object=None, terrain=None):
+    return prepare(motion, Scene((object,) if object else (), terrain), load_robot("g1"), Weights())
 
 
 def mesh_of(*parts):

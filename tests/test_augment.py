@@ -43,7 +43,7 @@ def drawn(lift, tmp_path_factory):
 def _corners(result):
     """(frames, 8, 3) in the world."""
     poses = as_matrices(result.object_poses)
-    return result.object_mesh.vertices @ poses[..., :3].swapaxes(1, 2) + poses[:, None, :, 3]
+    return result.object_meshes[0].vertices @ poses[..., :3].swapaxes(1, 2) + poses[:, None, :, 3]
 
 
 def _assert_sound(result):
@@ -81,7 +81,7 @@ def test_a_resized_box_is_a_box_that_rests_on_the_ground_and_is_held(lift, tmp_p
     np.testing.assert_allclose(corners[..., 2].min(axis=1), _corners(nominal)[..., 2].min(axis=1), atol=1e-6)
     _assert_sound(resized)
     with np.load(tmp_path / "clips/clip/0000.npz") as file:
-        np.testing.assert_allclose(lift["object"].vertices @ file["mesh_scale"].T, resized.object_mesh.vertices)
+        np.testing.assert_allclose(lift["object"].vertices @ file["mesh_scale"].T, resized.object_meshes[0].vertices)
 
 
 @pytest.mark.parametrize("fps", [30, 45])
@@ -102,9 +102,7 @@ def test_an_offset_holds_until_the_object_moves_and_then_decays(lift, tmp_path, 
 def test_an_object_that_is_put_down_stays_where_it_is(clip, lift, tmp_path):
     there_and_back = np.r_[0:84:2, 83:0:-2, [0] * 15]
     motion = lift["motion"]
-    motion = replace(
-        motion, positions=motion.positions[there_and_back], object_poses=motion.object_poses[there_and_back]
-    )
+    motion = motion.at(there_and_back)
     dataset = omni_jax.augment(motion, tmp_path, [Variant(forward=0.1, yaw=15)], object=lift["object"])
     nominal, moved = dataset.results(infeasible=True)
     assert np.ptp(moved.object_poses[-20:], axis=0).max() < 1e-9

@@ -175,7 +175,7 @@ def test_clips_find_their_meshes_by_name(tmp_path, motion, tracks_object, object
         (tmp_path / name).touch()
     (clip,) = find_clips(tmp_path, None, tmp_path / "out")
     found = clip.with_meshes(tracks_object)
-    assert (found.object, found.terrain) == (object and tmp_path / object, terrain and tmp_path / terrain)
+    assert (found.objects, found.terrain) == ((tmp_path / object,) if object else (), terrain and tmp_path / terrain)
 
 
 def test_two_meshes_that_fit_equally_are_not_guessed_between(tmp_path):

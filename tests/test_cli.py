@@ -2,6 +2,7 @@ import json
 import subprocess
 import sys
 
+import jax
 import numpy as np
 import pytest
 import trimesh
@@ -13,7 +14,9 @@ from omni_jax.cli.main import main
 
 def test_the_demo_solves_and_evaluates_clean(tmp_path, capsys, cache_home):
     assert main(["demo", "--out", str(tmp_path)]) == 0
-    assert "Every hard constraint holds." in capsys.readouterr().out
+    summary = capsys.readouterr().out
+    assert "Every hard constraint holds." in summary
+    assert ("on the CPU" in summary) == (jax.default_backend() == "cpu")
     assert main(["evaluate", str(tmp_path / "demo_result.npz"), "--json"]) == 0
     figures = json.loads(capsys.readouterr().out)
     assert figures["penetration_mm"] < 1.5
@@ -44,7 +47,7 @@ def files(clip, tmp_path, monkeypatch):
     joints = clip.joints[:20]
     with_nan, torn = joints.copy(), joints.copy()
     with_nan[7, 3, 1], torn[5, 4] = np.nan, 9
-    arrays = {"nan": with_nan, "flat": joints.reshape(20, -1), "one": joints[:1], "cm": 100 * joints, "torn": torn}
+    arrays = {"nan": with_nan, "flat": joints.reshape(20, -1), "one": joints[:1], "huge": 1e5 * joints, "torn": torn}
     for name, array in (arrays | {"good": joints}).items():
         np.savez(name, joints=array, fps=30, object_poses=clip.box_poses[: len(array)])
     np.save("bare", joints)
@@ -65,7 +68,16 @@ def files(clip, tmp_path, monkeypatch):
         ("nan.npz", "NaN or infinite in 1 of 20 frames, first in frame 7"),
         ("flat.npz", "shape (20, 66)"),
         ("one.npz", "only one frame"),
-        ("cm.npz", "must be in metres"),
+        ("huge.npz", "give the right --units"),
+        ("good.npz --units cm", "give the right --units"),
+        ("good.npz --units furlong", "units must be one of m, cm"),
+        ("good.npz --start 100", "in seconds"),
+        ("good.npz --start 0.4 --end 0.2", "in seconds"),
+        ("good.npz --start nan", "in seconds"),
+        ("good.npz --object box.obj --object box.obj", "one --object for each"),
+        ("good.npz --object-poses good.npz", "give --object"),
+        ("good.npz --robot box.obj", "unknown robot"),
+        ("good.npz --robot none.urdf", "none.urdf does not exist"),
         ("torn.npz", "first in frame 5"),
         ("bare.npy", "--source-fps"),
         ("bare.npy --source-fps 30 --object box.obj", "no object poses"),
@@ -73,7 +85,7 @@ def files(clip, tmp_path, monkeypatch):
         ("good.npz --object mm.obj", "millimetres"),
         ("good.npz --terrain mm.obj", "millimetres"),
         ("good.npz --terrain none.obj", "none.obj does not exist"),
-        ("good.npz --robot g2", "unknown robot 'g2'; give one of g1, t1"),
+        ("good.npz --robot g2", "unknown robot 'g2'; give one of g1, h1, t1"),
         ("good.npz --human-height 178", "height must be"),
         ("good.npz --fps 0", "--fps must be"),
         ("good.npz --fps nan", "--fps must be"),

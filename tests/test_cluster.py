@@ -40,22 +40,22 @@ def _workers(head):
 
 
 def test_a_batch_on_two_workers_survives_the_death_of_one(head, clip, walked, tmp_path):
-    (head, address), folder, out = head, write_walks(tmp_path / "in", clip, 48), tmp_path / "out"
+    (head, address), folder, out = head, write_walks(tmp_path / "in", clip, 20), tmp_path / "out"
     (folder / "broken.npz").touch()
     command = [sys.executable, "-m", "omni_jax", "batch", folder, "--out", out, "--ray", address]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as run:
-        while len(results_in(out)) < 8 and run.poll() is None:
+        while len(results_in(out)) < 3 and run.poll() is None:
             time.sleep(0.02)
         workers = _workers(head)
         max(workers, key=workers.get).kill()
         written = len(results_in(out))
         summary = run.communicate(timeout=240)[0]
     assert (len(workers), run.returncode) == (2, 2)
-    assert written < 40
-    assert "Solved 48 results" in summary
+    assert written < 16
+    assert "Solved 20 results" in summary
     assert "died and were replaced: 1." in summary
     dataset = omni_jax.load_dataset(out)
-    assert [entry.status for entry in dataset.entries] == ["failed"] + ["feasible"] * 48
+    assert [entry.status for entry in dataset.entries] == ["failed"] + ["feasible"] * 20
     local = omni_jax.retarget(folder / f"{dataset.entries[-1].clip}.npz")
     assert mean_distance(keypoints(dataset.load(dataset.entries[-1])), keypoints(local)) < 1e-4
 

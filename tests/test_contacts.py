@@ -99,7 +99,7 @@ def test_a_knee_that_brushes_past_and_a_load_at_the_belly_are_no_contacts(clip):
     wall = mesh_of(box([0.3, 0.17, 0], [0.7, 0.3, 0.6]))
     assert not find_phases(_motion(clip.joints[:60]), Scene(terrain=wall)).touches.touched[:, KNEES].any()
     at_belly = np.r_[clip.joints[0, 0] + [0.23, 0, 0], 1, 0, 0, 0]
-    assert not find_phases(_motion(clip.joints[[0] * 20], at_belly), Scene(BOX)).touches.touched[:, SEAT].any()
+    assert not find_phases(_motion(clip.joints[[0] * 20], at_belly), Scene((BOX,))).touches.touched[:, SEAT].any()
 
 
 def test_soles_lie_flat_on_an_open_slope(walk):
@@ -128,7 +128,7 @@ def test_an_object_at_rest_is_on_its_support_after_scaling(walk, slope, height, 
     pose = np.r_[[3, 0, height] + (0.18 + error) * normal, turn.as_quat(scalar_first=True)]
     table = sheet(lambda x, y: height + slope * y, x=(2.5, 3.5), y=(-0.5, 0.5))
     scaled = job_for(_motion(walk.positions[:10], pose), object=BOX, terrain=table).scaled
-    corners = as_matrices(scaled.object_poses) @ np.c_[BOX.vertices, np.ones(8)].T
+    corners = as_matrices(scaled.object_tracks[0]) @ np.c_[BOX.vertices, np.ones(8)].T
     np.testing.assert_allclose((normal @ corners).min(axis=1), scaled.scale * height * normal[2], atol=1e-4)
 
 
@@ -137,7 +137,7 @@ def test_a_tumbling_object_never_enters_the_ground(walk, seed):
     random = np.random.default_rng(seed)
     turns = Rotation.from_rotvec(random.normal(0, 0.2, (10, 3)).cumsum(axis=0)).as_quat(scalar_first=True)
     poses = np.hstack([random.uniform([2, 0, 0.1], [2.2, 0.2, 0.3], (10, 3)), turns])
-    path = job_for(_motion(walk.positions[:10], poses), object=BOX).scaled.object_poses
+    path = job_for(_motion(walk.positions[:10], poses), object=BOX).scaled.object_tracks[0]
     assert (as_matrices(path)[:, 2] @ np.c_[BOX.vertices, np.ones(8)].T).min() > -1e-9
 
 

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 from omni_jax import InputError, load_motion, motion_from_joints
 from omni_jax.motion.skeletons import KEYPOINTS, LAFAN1, SMPL
 from omni_jax.motion.torch_file import load_tensors
+from omni_jax.motion.up_axis import z_up_from
 
 
 def test_y_up_becomes_z_up_without_a_mirror(clip):
@@ -21,6 +22,37 @@ def test_y_up_becomes_z_up_without_a_mirror(clip):
     motion = motion_from_joints(clip.joints @ y_up.T, 30, object_poses=poses)
     np.testing.assert_allclose(motion.positions, clip.joints, atol=1e-9)
     np.testing.assert_allclose(motion.object_poses, clip.box_poses, atol=1e-9)
+
+
+@pytest.mark.parametrize("axis", ["x", "-x", "-y", "-z"])
+def test_a_rare_up_axis_is_found_from_a_floor_at_zero(clip, axis):
+    away = clip.joints + np.array([4, 4, 0])
+    np.testing.assert_allclose(motion_from_joints(away @ z_up_from(axis), 30).positions, away, atol=1e-9)
+
+
+@pytest.mark.parametrize("metres", [0.01, 0.001, 0.0254])
+def test_joints_and_their_object_in_another_unit_come_out_in_metres(clip, metres):
+    for poses in (clip.box_poses, clip.box_poses / np.r_[[metres] * 3, [1] * 4]):
+        motion = motion_from_joints(clip.joints / metres, 30, object_poses=poses)
+        np.testing.assert_allclose(motion.positions, clip.joints, atol=1e-9)
+        np.testing.assert_allclose(motion.object_poses, clip.box_poses, atol=1e-9)
+
+
+def test_start_and_end_are_seconds_and_what_is_cut_off_may_be_broken(clip, tmp_path):
+    joints = clip.joints.copy()
+    joints[3] = np.nan
+    np.savez(tmp_path / "a.npz", joints=joints, object_poses=clip.box_poses, fps=30)
+    motion = load_motion(tmp_path / "a.npz", start=1, end=4.5)
+    np.testing.assert_allclose(motion.positions, clip.joints[30:136])
+    np.testing.assert_allclose(motion.object_poses, clip.box_poses[30:136])
+    assert len(load_motion(tmp_path / "a.npz", start=1, end=100).positions) == 240
+
+
+def test_an_archive_that_unpacks_to_too_much_is_refused_unread(clip, tmp_path, monkeypatch):
+    np.savez_compressed(tmp_path / "a.npz", joints=clip.joints, padding=np.zeros(10**6))
+    monkeypatch.setattr("omni_jax.motion.readers._MOST_BYTES", 1e6)
+    with pytest.raises(InputError, match="over the limit of 1 MB"):
+        load_motion(tmp_path / "a.npz", fps=30)
 
 
 def test_a_body_that_lies_along_y_is_not_taken_for_y_up(clip):
@@ -118,4 +150,4 @@ def test_real_clips_give_their_height_and_hands(data, name, height, fps):
         ["left_shoulder", "right_shoulder", "left_ankle", "left_toe"]
     )[0]
     assert np.cross(toe - ankle, left_shoulder - right_shoulder)[2] > 0  # facing forward, the left is on the left
-    np.testing.assert_allclose(np.linalg.norm(motion.hand_axes(), axis=-1), 1, atol=1e-6)
+    np.testing.assert_allclose(np.linalg.norm(motion.axes[:, :2], axis=-1), 1, atol=1e-6)

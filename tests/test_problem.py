@@ -1,5 +1,3 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 from helpers import box, job_for, mesh_of
@@ -42,7 +40,7 @@ def test_lengths_share_few_programs_and_waste_little():
 @pytest.mark.parametrize("fps", [15, 30, 120])
 def test_stance_and_touch_do_not_depend_on_the_frame_rate(clip, fps):
     motion = motion_from_joints(clip.joints, 30, object_poses=clip.box_poses).resampled(fps)
-    phases = find_phases(motion, Scene(BOX, PLATFORM))
+    phases = find_phases(motion, Scene((BOX,), PLATFORM))
     standing, left_swings, right_swings, on_platform = (round(seconds * fps) for seconds in (3, 0.53, 1.07, 8.5))
     assert phases.toes[[standing, left_swings, right_swings, on_platform]].tolist() == [[1, 1], [0, 1], [1, 0], [1, 1]]
     assert phases.touches.touched[[left_swings, on_platform], :2].tolist() == [[Body.NONE] * 2, [Body.OBJECT] * 2]
@@ -61,13 +59,13 @@ def test_a_floor_away_from_zero_is_found_and_the_object_stays_on_it(clip):
     ]
     np.testing.assert_allclose(*(job.scaled.keypoints for job in jobs), atol=1e-6)
     for job in jobs:
-        assert job.scaled.object_poses[0, 2] == pytest.approx(synthetic.BOX_SIZE[2] / 2, abs=0.02)
+        assert job.scaled.object_tracks[0][0, 2] == pytest.approx(synthetic.BOX_SIZE[2] / 2, abs=0.02)
 
 
 def test_the_object_path_does_not_depend_on_where_the_clip_starts(clip):
     whole = motion_from_joints(clip.joints, 30, object_poses=clip.box_poses)
-    cut = replace(whole, positions=clip.joints[150:], object_poses=clip.box_poses[150:])
-    paths = [job_for(motion, object=BOX, terrain=PLATFORM).scaled.object_poses for motion in (whole, cut)]
+    cut = whole.at(slice(150, None))
+    paths = [job_for(motion, object=BOX, terrain=PLATFORM).scaled.object_tracks[0] for motion in (whole, cut)]
     np.testing.assert_allclose(paths[0][150:], paths[1], atol=1e-9)
 
 

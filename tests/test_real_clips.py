@@ -1,6 +1,7 @@
 """Real clips, judged by the independent referee in the test data."""
 
 import json
+from dataclasses import replace
 from functools import cache
 
 import numpy as np
@@ -9,6 +10,7 @@ from helpers import keypoints, mean_distance, soles
 from scipy.spatial.transform import Rotation
 
 import omni_jax
+from omni_jax.geometry.poses import moved_poses
 from omni_jax.scene.meshes import load_mesh
 
 CLIPS = {
@@ -18,13 +20,21 @@ CLIPS = {
     "robot_only": ("sub3_largebox_003.pt", {}),
     "climb_0": ("climb_0.npy", {"terrain": "climb_0.obj"}),
     "climb_1": ("climb_1.npy", {"terrain": "climb_1.obj"}),
+    "walk": ("lafan1_walk_60s.bvh", {}),
+    "get_up": ("lafan1_fallAndGetUp1_subject1.bvh", {}),
+    "wall_flip": ("wall_flip_smplx_amass.npz", {"terrain": "wall_flip_scene.obj"}),
 }
 
 
+def _slow(*names):
+    return [pytest.param(name, marks=pytest.mark.slow) for name in names]
+
+
 @cache
-def _solved(data, name):
+def _solved(data, name, robot="g1"):
     motion, meshes = CLIPS[name]
-    return omni_jax.retarget(data / "motions" / motion, **{key: data / "scenes" / file for key, file in meshes.items()})
+    meshes = {key: data / "scenes" / file for key, file in meshes.items()}
+    return omni_jax.retarget(data / "motions" / motion, robot=robot, **meshes)
 
 
 def _judge(referee, data, name, file, gate, robot=None):
@@ -35,7 +45,8 @@ def _judge(referee, data, name, file, gate, robot=None):
 
 
 @pytest.mark.parametrize(
-    "name", ["box_carry", "box_carry_shifted", "box_carry_t1", "robot_only", "climb_0", "climb_0_taller", "climb_1"]
+    "name",
+    ["box_carry", "robot_only", "climb_1", *_slow("box_carry_shifted", "box_carry_t1", "climb_0", "climb_0_taller")],
 )
 def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_path, capsys, name):
     script("benchmarks/recorded.py").main(data / f"cases/{name}.npz", tmp_path / "a.npz")
@@ -43,7 +54,9 @@ def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_pat
     _judge(referee, data, name, tmp_path / "a.npz", "recorded")
 
 
-@pytest.mark.parametrize("name", CLIPS)
+@pytest.mark.parametrize(
+    "name", ["box_carry", "table", "chair", "robot_only", "climb_0", "climb_1", "walk", *_slow("get_up")]
+)
 def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
     result = _solved(data, name)
     assert result.feasible
@@ -58,27 +71,41 @@ def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, dat
     assert metrics.penetration_mm == pytest.approx(figures["penetration_mm"], abs=1)
 
 
+def test_a_flip_from_video_stays_out_of_its_wall_and_has_planted_feet(data):
+    result = _solved(data, "wall_flip")
+    assert result.feasible
+    assert result.planted.any(axis=1).mean() > 0.2
+    assert mean_distance(keypoints(result), result.human_keypoints) < 0.1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["box_carry", "climb_0", "walk"])
+@pytest.mark.parametrize("robot", ["h1", "t1"])
+def test_the_other_built_in_robots_solve(data, robot, name):
+    result = _solved(data, name, robot)
+    assert (result.feasible, omni_jax.evaluate(result).failures) == (True, [])
+
+
 @pytest.mark.parametrize("name", ["box_carry", "climb_1"])
 @pytest.mark.parametrize(("yaw", "shift", "cut"), [(180, 0, 0), (0, 500, 0), (0, 0, 45)])
 def test_turning_moving_or_cutting_a_clip_gives_the_same_motion(data, name, yaw, shift, cut):
     file, meshes = CLIPS[name]
     motion, nominal = omni_jax.load_motion(data / "motions" / file), _solved(data, name)
     turn, shift = Rotation.from_euler("z", yaw, degrees=True), np.array([shift, 0, 0])
-    first, poses = round(cut * motion.fps / 30), motion.object_poses
+    motion = motion.at(slice(round(cut * motion.fps / 30), None))
     meshes = {key: load_mesh(data / "scenes" / mesh) for key, mesh in meshes.items()}
-    if poses is None:
+    if "terrain" in meshes:
         meshes["terrain"] = meshes["terrain"].transformed(turn.as_matrix(), shift)
-    else:
-        turns = (turn * Rotation.from_quat(poses[:, 3:], scalar_first=True)).as_quat(scalar_first=True)
-        poses = np.hstack([turn.apply(poses[:, :3]) + shift, turns])[first:]
-    joints = (motion.positions @ turn.as_matrix().T + shift)[first:].astype(np.float32)
-    result = omni_jax.retarget(omni_jax.motion_from_joints(joints, motion.fps, object_poses=poses), **meshes)
+    tracks = tuple(moved_poses(poses, turn.as_matrix(), 1) + np.r_[shift, 0, 0, 0, 0] for poses in motion.object_tracks)
+    joints = (motion.positions @ turn.as_matrix().T + shift).astype(np.float32)
+    moved = omni_jax.motion_from_joints(joints, motion.fps)
+    result = omni_jax.retarget(replace(moved, axes=motion.axes @ turn.as_matrix().T, object_tracks=tracks), **meshes)
     moved_back = (keypoints(result) - result.scale * shift) @ turn.as_matrix()
     assert result.feasible
     assert mean_distance(moved_back[30:], keypoints(nominal)[cut + 30 :]) < 5e-3
 
 
-@pytest.mark.parametrize("name", ["box_carry", "chair", "table", "climb_0"])
+@pytest.mark.parametrize("name", ["table", *_slow("box_carry", "chair", "climb_0")])
 def test_variants_are_feasible_and_the_hardest_passes_the_variant_gate(referee, data, tmp_path, name):
     motion, meshes = CLIPS[name]
     meshes = {key: data / "scenes" / file for key, file in meshes.items()}

@@ -17,7 +17,7 @@ def test_the_frame_rate_does_not_change_the_motion(walk, walked):
 def test_another_length_and_other_weights_compile_nothing(walk, walked):
     programs = compiled(solve)._cache_size()
     for frames in (2, 40):
-        shorter = replace(walk, positions=walk.positions[:frames])
+        shorter = walk.at(slice(frames))
         result = omni_jax.retarget(shorter, weights=omni_jax.Weights(acceleration=1e-5))
         assert (len(result.qpos), result.feasible) == (frames, True)
     assert compiled(solve)._cache_size() == programs
@@ -48,7 +48,7 @@ def test_terrain_below_zero_lowers_the_ground(walk):
 def test_a_box_on_the_ground_pushes_a_foot_out_sideways(walk):
     poses = np.tile([1.5, 0, 0.15, 1, 0, 0, 0], (len(walk.positions), 1))  # the full-size box covers the robot's toes
     result = omni_jax.retarget(
-        replace(walk, object_poses=poses), object=mesh_of(box([-0.15, -0.3, -0.15], [0.15, 0.3, 0.15]))
+        replace(walk, object_tracks=(poses,)), object=mesh_of(box([-0.15, -0.3, -0.15], [0.15, 0.3, 0.15]))
     )
     toes = keypoints(result)[-1, [result.keypoint_names.index(name) for name in ("left_toe", "right_toe")]]
     assert result.feasible

@@ -8,10 +8,11 @@ from helpers import random_poses
 from scipy.spatial import ConvexHull
 
 from omni_jax import InputError, load_robot
+from omni_jax.robot.enclosing import enclosing_hull
 from omni_jax.robot.kinematics import link_poses
+from omni_jax.robot.loading import BUILT_IN
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.patches import cut_into_patches
-from omni_jax.robot.loading import BUILT_IN
 from omni_jax.robot.standalone import standalone_mjcf
 from omni_jax.robot.tree import Sites
 
@@ -30,7 +31,7 @@ def _body_origins_agree(linkage, qpos):
     model, data = linkage.model, mujoco.MjData(linkage.model)
     names = [model.body(body).name for body in linkage.bodies]
     sites = Sites.join([linkage.sites(name, [0.1, 0.2, 0.3]) for name in names])
-    poses = np.asarray(jax.jit(link_poses)(linkage.tree, qpos))[:, :, sites.links]
+    poses = np.asarray(jax.jit(link_poses)(linkage.tree, qpos[:, linkage.columns]))[:, :, sites.links]
     ours = np.einsum("ijsf,sj->fsi", poses, np.c_[sites.offsets, np.ones(len(names))])
     for frame, values in zip(ours, qpos):
         data.qpos = values
@@ -40,7 +41,7 @@ def _body_origins_agree(linkage, qpos):
     np.testing.assert_allclose(linkage.locate(sites, qpos), ours, atol=1e-5)
 
 
-@pytest.mark.parametrize("name", ["g1", "t1"])
+@pytest.mark.parametrize("name", ["g1", "h1", "t1"])
 def test_kinematics_match_mujoco(name, random):
     robot = load_robot(name)
     _body_origins_agree(robot.linkage, random_poses(robot, random, 5))
@@ -54,6 +55,20 @@ def test_kinematics_with_slides_offsets_and_stacked_joints_also_after_rewriting(
     for before, after in zip(Linkage.of(model).shapes(), Linkage.of(rewritten).shapes(), strict=True):
         np.testing.assert_allclose(before.vertices, after.vertices, atol=1e-6)
     np.testing.assert_allclose(*(Linkage.of(each).tree.parent_from_link for each in (model, rewritten)), atol=1e-6)
+
+
+def test_a_held_joint_welds_its_bodies_at_its_value(g1, random):
+    qpos = random_poses(g1, random, 5)[:, :10]
+    for joint in range(3):
+        linkage = Linkage.of(mujoco.MjModel.from_xml_string(AWKWARD), {joint: 0.4})
+        whole = linkage.full(qpos[:, linkage.columns])
+        assert (linkage.tree.dofs, {*whole[:, 7 + joint]}) == (8, {0.4})
+        _body_origins_agree(linkage, whole)
+
+
+def test_the_h1_has_the_kinematics_of_another_published_model(data):
+    theirs = Linkage.of(mujoco.MjModel.from_xml_path(str(data / "robots/unitree_h1/h1.xml")))
+    np.testing.assert_allclose(load_robot("h1").linkage.tree.parent_from_link, theirs.tree.parent_from_link, atol=1e-4)
 
 
 def _support(shapes, link, directions):
@@ -89,9 +104,9 @@ def test_built_in_robots_have_the_makers_figures_and_enclose_their_shapes(data, 
         assert (_support(our_shapes, link, directions) > _support(their_shapes, link, directions) - 1e-4).all()
 
 
-def test_the_hull_tool_encloses_closely_with_few_vertices(script, random):
+def test_a_simplified_hull_encloses_closely_with_few_vertices(random):
     points = _directions(random).T * [0.03, 0.05, 0.1]
-    vertices = script("tools/build_robots.py").enclosing_hull(points)
+    vertices = enclosing_hull(points)
     planes = ConvexHull(vertices).equations
     assert (points @ planes[:, :3].T + planes[:, 3]).max() <= 0
     directions = _directions(random)
@@ -123,6 +138,8 @@ def test_a_toml_saved_on_windows_loads(edited, g1):
         ("[rest_pose]", "[rest_poses]", "unknown key 'rest_poses'"),
         ('"*_knee_*" = 20', '"*_nee_*" = 20', "matches no joint"),
         ("height = 1.32", "height = 132", "height must be"),
+        ("height = 1.32", 'height = 1.32\nheld = ["neck*"]', "held 'neck\\\\*' matches no joint"),
+        ("height = 1.32", 'height = 1.32\nsolid = ["head"]', "no body 'head'"),
         ('"g1.xml"', '"none.xml"', "none.xml does not exist"),
     ],
 )

@@ -8,6 +8,7 @@ from helpers import box, job_for, keypoints, mean_distance, mesh_of, random_pose
 
 from omni_jax.geometry.poses import unit
 from omni_jax.geometry.vectors import Vec3
+from omni_jax.robot.couplings import Couplings
 from omni_jax.robot.kinematics import advance, site_points
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.contacts import Contacts, Movers, ground_contacts, pack_poses
@@ -17,7 +18,8 @@ from omni_jax.solvers.banded.linearize import linearize, linearize_contacts, pos
 from omni_jax.solvers.banded.normal_equations import Load, assemble
 from omni_jax.solvers.banded.solve import solve
 from omni_jax.terms.anchor import first_feet
-from omni_jax.terms.hand_orientation import hand_orientation
+from omni_jax.terms.coupled_joints import coupled_joints
+from omni_jax.terms.orientation import orientation
 from omni_jax.terms.places import Places
 from omni_jax.terms.term import Constraint, Proximity, Term
 
@@ -55,7 +57,8 @@ def test_every_terms_derivative_and_their_normal_equations_match_finite_differen
         else t
         for t in terms
     ]
-    terms.append(hand_orientation(g1.hands, random.normal(size=(frames, 2, 2, 3)), 1.0))
+    terms.append(orientation(*g1.oriented, random.normal(size=(frames, 5, 2, 3)), np.ones(5)))
+    terms.append(coupled_joints(Couplings(np.array([3]), np.array([7]), np.ones((2, 1)), np.full((5, 1), 0.1))))
     terms.append(first_feet(Sites((6, 12), np.zeros((2, 3))), random.normal(size=(2, 3, 4)), np.zeros(2, bool)))
     trajectory = random_poses(g1, random, frames)
 

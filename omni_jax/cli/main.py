@@ -44,7 +44,15 @@ def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: 
 
     began, clip = time.perf_counter(), common.load(motion, meshes)
     check_writable(out)
-    inputs = (motion, *meshes.object, *meshes.object_poses, meshes.terrain, Path(common.robot), common.joint_map, common.body_model)
+    inputs = (
+        motion,
+        *meshes.object,
+        *meshes.object_poses,
+        meshes.terrain,
+        Path(common.robot),
+        common.joint_map,
+        common.body_model,
+    )
     if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
         raise InputError(f"output {out} is one of the inputs, which it would replace")
     return _finish(omni_jax.retarget(clip, **common.solving, **meshes.scene), out, began)

@@ -35,9 +35,9 @@ class Common:
     up_axis: UpAxis | None = None
     """Which way is up in the motion. Without it, that is read from the body."""
     units: str | None = None
-    """Of the motion's lengths: m, cm, mm, in, dm, ft, cmu, or a number of metres. Without it, the body's size decides."""
+    """Of the motion's lengths: m, cm, mm, in, dm, ft, cmu, or a number of metres. Else the body's size decides."""
     joint_map: Path | None = None
-    """A TOML file with lines such as left_knee = "LeftShin", where a BVH file's joints are not found as they should be."""
+    """A TOML file with lines such as left_knee = "LeftShin", for a BVH file whose joints are not found rightly."""
     body_model: Path | None = None
     """Your SMPL, SMPL-H or SMPL-X model, or a folder of them. Without it, SMPL parameters pose a mean skeleton."""
     self_collision: bool = True

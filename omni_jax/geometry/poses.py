@@ -15,7 +15,9 @@ def as_matrices(poses: np.ndarray) -> np.ndarray:
 
 def poses_between(times: np.ndarray, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     turns = Slerp(times, Rotation.from_quat(poses[:, 3:], scalar_first=True))(wanted)
-    return np.column_stack([*(np.interp(wanted, times, each) for each in poses.T[:3]), turns.as_quat(scalar_first=True)])
+    return np.column_stack(
+        [*(np.interp(wanted, times, each) for each in poses.T[:3]), turns.as_quat(scalar_first=True)]
+    )
 
 
 def moved_poses(poses: np.ndarray, turn: np.ndarray, scale: float) -> np.ndarray:

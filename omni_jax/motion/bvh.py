@@ -73,7 +73,7 @@ def _table(text: str, frames: int, columns: int) -> np.ndarray:
 def _local(joints: list[_Joint], table: np.ndarray) -> Iterator[tuple[np.ndarray, Rotation]]:
     columns = iter(table.T)
     for joint in joints:
-        offset, order, angles = np.tile(joint.offset, (len(table), 1)), "", []
+        offset, order, angles = np.tile(joint.offset, (len(table), 1)), "", list[np.ndarray]()
         for channel, values in zip(joint.channels, columns):
             if channel.endswith("position"):
                 offset[:, "xyz".index(channel[0])] = values

@@ -49,7 +49,9 @@ def _torch(path: Path, aids: Aids) -> Capture:
     if isinstance(held, dict) and "smpl_params_global" in held:
         capture = smpl_capture(held["smpl_params_global"], aids.body_model, aids.height)
         # GVHMR stores no rate. Its model is trained at 30 frames/s.
-        return replace(capture, skeleton=replace(capture.skeleton, fps=30.0), up_axis="y", notes=("GVHMR", *capture.notes))
+        return replace(
+            capture, skeleton=replace(capture.skeleton, fps=30.0), up_axis="y", notes=("GVHMR", *capture.notes)
+        )
     if not isinstance(held, np.ndarray) or held.shape[1:] != (591,):
         found = f"shape {held.shape}" if isinstance(held, np.ndarray) else f"a {type(held).__name__}"
         raise InputError(
@@ -76,7 +78,9 @@ def _archive(path: Path, aids: Aids) -> Capture:
                 f"{', '.join(POSE_KEYS)}; it has {', '.join(archive.files)}"
             )
         numbers: dict[str, Any] = {key: float(archive[key].item()) for key in ("fps", "height") if key in archive}
-        return replace(capture, tracks=tracks_in(archive["object_poses"]) if "object_poses" in archive else (), **numbers)
+        return replace(
+            capture, tracks=tracks_in(archive["object_poses"]) if "object_poses" in archive else (), **numbers
+        )
 
 
 def _bvh(path: Path, aids: Aids) -> Capture:
@@ -124,13 +128,17 @@ def load_motion(
         fallback_fps: For a file that stores no frame rate.
     """
     path, tracks = Path(path), tuple(track for file in as_paths(object_poses) for track in load_tracks(file))
-    files = (None if each is None else Path(each) for each in (joint_map, body_model))
-    aids = Aids(*files, None if height is None else checked_height(height))
+    joints, model = (None if each is None else Path(each) for each in (joint_map, body_model))
+    aids = Aids(joints, model, None if height is None else checked_height(height))
     with reading(path, "motion"):
         if path.suffix.lower() not in READERS:
             raise InputError(f"unknown format {path.suffix!r}; the formats are {', '.join(READERS)}")
         check_size(path, _MOST_BYTES)
         capture = READERS[path.suffix.lower()](path, aids)
         given: dict[str, Any] = {"fps": fps, "height": height, "up_axis": up_axis, "units": units}
-        capture = replace(capture, fps=fallback_fps if capture.fps is None else capture.fps, tracks=capture.tracks + tracks)
-        return to_motion(replace(capture, **{key: value for key, value in given.items() if value is not None}), start, end)
+        capture = replace(
+            capture, fps=fallback_fps if capture.fps is None else capture.fps, tracks=capture.tracks + tracks
+        )
+        return to_motion(
+            replace(capture, **{key: value for key, value in given.items() if value is not None}), start, end
+        )

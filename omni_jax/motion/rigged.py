@@ -17,10 +17,9 @@ from omni_jax.motion.skeletons import ARM, KEYPOINTS, LEG, SIDES, Skeleton, chai
 from omni_jax.names import side_of
 from omni_jax.tables import check_names
 
-_PELVIS, _BACK = 0.18, 0.55
-"""Shares of the way from the hips to the shoulders. Rigs put their own pelvis anywhere from 0 to 0.2."""
-_HEAD = 0.26
-"""From between the shoulders to the head's joint, as a share of the leg's length."""
+_PELVIS, _HEAD = 0.18, 0.48
+"""From the hips to the pelvis, and from the shoulders to the head's joint, as shares of the trunk's length."""
+_UPRIGHT = np.cos(np.radians(45))
 _TOE = (0.3, 0.13)
 """Ahead of the ankle and below it, as shares of the shin's length, for a rig that has none."""
 
@@ -41,21 +40,26 @@ def read_joint_map(path: Path | None, names: tuple[str, ...]) -> dict[str, int]:
 
 
 def _spine(rig: Rig, joints: dict[str, int]) -> list[np.ndarray]:
-    """Four points from the pelvis to the head, at the same places of the body in every rig."""
+    """Four points from the pelvis to the head, at the same places of the body in every rig.
+
+    A rig's own spine may start level with the hips or well behind them, and would tip the robot's pelvis.
+    """
     tops = [[joints[f"{side}_{top}"] for side in SIDES] for top in ("hip", "shoulder")]
     hips, neck = (rig.positions[:, pair].mean(axis=1) for pair in tops)
-    low, high = (rig.lineage(rig.fork(*pair)) for pair in tops)
-    way = np.stack([hips, *(rig.positions[:, joint] for joint in high[len(low) - 1 :]), neck], axis=1)
-    shares = np.median(((way - hips[:, None]) * (neck - hips)[:, None]).sum(axis=2), axis=0)
-    shares /= shares[-1]
-    rising = np.r_[True, (shares[1:-1] > np.maximum.accumulate(shares)[:-2] + 0.08) & (shares[1:-1] < 0.9), True]
-
-    def at(share: float) -> np.ndarray:
-        return np.array([np.interp(share, shares[rising], row) for row in np.eye(rising.sum())]) @ way[:, rising]
-
-    leg = sum(rig.distance(joints[f"left_{a}"], joints[f"left_{b}"]) for a, b in (LEG[:2], LEG[1:3]))
-    pelvis = rig.positions[:, joints["pelvis"]] if "pelvis" in joints else at(_PELVIS)
-    return [pelvis, at(_BACK), neck, neck + _HEAD * leg * unit(neck - at(_BACK))]
+    low, high = (rig.fork(*pair) for pair in tops)
+    way = np.stack([hips, *(rig.positions[:, joint] for joint in rig.lineage(high) if joint > low), neck], axis=1)
+    middle = way[
+        :,
+        np.abs(np.linalg.norm(way - hips[:, None], axis=2) - np.linalg.norm(way - neck[:, None], axis=2))
+        .mean(axis=0)
+        .argmin(),
+    ]
+    trunk = np.median(np.linalg.norm(middle - hips, axis=1) + np.linalg.norm(neck - middle, axis=1))
+    up = rig.rotations[low].apply(own_axis(rig.rotations[low], neck - hips, _UPRIGHT))
+    up = unit(up + unit(neck - hips))  # a robot bends lower down than a back does, and less
+    pelvis = rig.positions[:, joints["pelvis"]] if "pelvis" in joints else hips + _PELVIS * trunk * up
+    back = (middle + (pelvis + neck) / 2) / 2
+    return [pelvis, back, neck, neck + _HEAD * trunk * unit(neck - back)]
 
 
 def _made_up_toe(rig: Rig, joints: dict[str, int], side: str) -> np.ndarray:
@@ -63,7 +67,9 @@ def _made_up_toe(rig: Rig, joints: dict[str, int], side: str) -> np.ndarray:
     shin, turn = rig.positions[:, ankle] - rig.positions[:, knee], rig.rotations[ankle]
     left = rig.positions[:, joints["left_hip"]] - rig.positions[:, joints["right_hip"]]
     down, left = own_axis(turn, shin), own_axis(turn, left)
-    return rig.positions[:, ankle] + turn.apply(rig.distance(knee, ankle) * (_TOE @ unit(np.array([np.cross(down, left), down]))))
+    return rig.positions[:, ankle] + turn.apply(
+        rig.distance(knee, ankle) * (_TOE @ unit(np.array([np.cross(down, left), down])))
+    )
 
 
 def _turn_of(rig: Rig, joint: int) -> Rotation:
@@ -74,9 +80,13 @@ def _turn_of(rig: Rig, joint: int) -> Rotation:
 
 
 def _described(rig: Rig, joints: dict[str, int]) -> list[str]:
-    leg, arm = (" > ".join(rig.names[joints[key]] for key in chain("left", each) if key in joints) for each in (LEG, ARM))
+    leg, arm = (
+        " > ".join(rig.names[joints[key]] for key in chain("left", each) if key in joints) for each in (LEG, ARM)
+    )
     swapped = side_of(rig.names[joints["left_ankle"]]) < 0
-    return [f"left leg {leg}", f"left arm {arm}"] + ["its names have the sides swapped, and the body's are used"] * swapped
+    return [f"left leg {leg}", f"left arm {arm}"] + [
+        "its names have the sides swapped, and the body's are used"
+    ] * swapped
 
 
 def rig_capture(rig: Rig, kind: str, given: dict[str, int], describe: bool = True) -> Capture:
@@ -92,7 +102,9 @@ def rig_capture(rig: Rig, kind: str, given: dict[str, int], describe: bool = Tru
 
     def limb(side: str, names: tuple[str, ...]) -> tuple[int, ...]:
         keys = chain(side, names)
-        return added(*(rig.positions[:, joints[key]] if key in joints else _made_up_toe(rig, joints, side) for key in keys))
+        return added(
+            *(rig.positions[:, joints[key]] if key in joints else _made_up_toe(rig, joints, side) for key in keys)
+        )
 
     legs, arms = ((limb("left", names), limb("right", names)) for names in (LEG, ARM))
     fingers, bases = [], []

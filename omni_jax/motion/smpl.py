@@ -45,8 +45,9 @@ def _poses(held: Mapping[str, Any]) -> tuple[np.ndarray, str]:
         if root is None:
             raise InputError("it has a body pose, but no root_orient or global_orient")
         poses = np.hstack([_rows(root, "poses"), _rows(_first(held, *POSE_KEYS), "poses")])
-        hands = [held[key] for key in ("pose_hand", "left_hand_pose", "right_hand_pose") if key in held]
-        if poses.shape[1] == 66 and hands and (hands := np.hstack([_rows(each, "poses") for each in hands])).shape[1] == 90:
+        keys = ("pose_hand", "left_hand_pose", "right_hand_pose")
+        hands = np.hstack([poses[:, :0], *(_rows(held[key], "poses") for key in keys if key in held)])
+        if (poses.shape[1], hands.shape[1]) == (66, 90):
             poses = np.hstack([poses, np.zeros((len(poses), 9)), hands])
     if poses.shape[1] not in _KINDS:
         raise InputError(f"its poses have {poses.shape[1]} numbers a frame; expected 66, 72, 156 or 165")
@@ -85,4 +86,6 @@ def smpl_capture(held: Mapping[str, Any], body_model: Path | None, height: float
     rig = _rig(poses, finite(shift, "translations"), rest)
     capture = rig_capture(rig, kind, SMPL.keypoints, describe=False)
     fps = _first(held, "mocap_frame_rate", "mocap_framerate", "fps", "frame_rate")
-    return replace(capture, notes=(f"{kind} parameters {note}",), units="m", fps=fps if fps is None else float(fps.item()))
+    return replace(
+        capture, notes=(f"{kind} parameters {note}",), units="m", fps=fps if fps is None else float(fps.item())
+    )

@@ -123,10 +123,13 @@ def _with_tracks_for(scene: Scene, motion: Motion) -> Motion:
     meshes, tracks = len(scene.objects), len(motion.object_tracks)
     if meshes and not tracks:
         raise InputError(
-            "an object mesh was given, but the motion has no object poses; give --object-poses, or a fixed mesh as --terrain"
+            "an object mesh was given, but the motion has no object poses; "
+            "give --object-poses, or a fixed mesh as --terrain"
         )
     if meshes and meshes != tracks:
-        raise InputError(f"the clip has the poses of {tracks} object(s), but the meshes of {meshes}; give one --object for each")
+        raise InputError(
+            f"the clip has the poses of {tracks} object(s), but the meshes of {meshes}; give one --object for each"
+        )
     return replace(motion, object_tracks=motion.object_tracks[:meshes])
 
 

@@ -88,7 +88,11 @@ class Family:
         robot, scene, fps, frames = job.robot, job.scene, job.motion.fps, len(job.motion.positions)
         trajectory = np.array(nominal.trajectory, float)
         soles = Sites.join([end for foot in robot.feet for end in (foot.heel, foot.toe)])
-        feet = robot.linkage.locate(soles, robot.linkage.full(trajectory[:frames])).reshape(frames, len(robot.feet), 2, -1, 3).mean(axis=3)
+        feet = (
+            robot.linkage.locate(soles, robot.linkage.full(trajectory[:frames]))
+            .reshape(frames, len(robot.feet), 2, -1, 3)
+            .mean(axis=3)
+        )
         stands_on = footing(trajectory[:frames], feet[..., 2].min(axis=2), job.phases.planted, fps)
 
         ground = scene.terrain and scene.terrain.transformed(job.scaled.scale * np.eye(3), -job.scaled.origin)
@@ -101,7 +105,7 @@ class Family:
             starts.append(mesh.transformed(path[0, :, :3], path[0] @ np.r_[-mesh.centre, 1]))
         _check_unladen(starts)
         others = starts[1:] if ground is None else [ground, *starts[1:]]
-        place = scene.object and FirstPlace.of(objects[0], terrain, scene.object, others, feet[0])
+        place = FirstPlace.of(objects[0], terrain, scene.objects[0], others, feet[0]) if objects else None
         problem = anchored(job.problem, trajectory, nominal.contacts, robot, fps, anchor_weight)
         layout, held = Layout(stands_on, terrain, tuple(objects), fps), job.hand_gaps(nominal) < TOUCH
         offsets = job.contacts(nominal, job.human_places, job.scaled.origin).offsets[:, HANDS]

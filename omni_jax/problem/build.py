@@ -61,9 +61,13 @@ def build_problem(
         )
     supports = 1 + len(obstacles)
     laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
-    terms.append(interaction(mesh_name(Body.GROUND), sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight))
+    terms.append(
+        interaction(mesh_name(Body.GROUND), sites, laplacian, keypoints, underfoot, underfoot, unmoved, weight)
+    )
 
-    for body, (mesh, given, poses) in enumerate(zip(scene.objects, motion.object_tracks, scaled.object_tracks), Body.OBJECT):
+    for body, (mesh, given, poses) in enumerate(
+        zip(scene.objects, motion.object_tracks, scaled.object_tracks), Body.OBJECT
+    ):
         points, world_from_object = _about_centre(mesh), as_matrices(poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ mesh.centre - scaled.origin
         obstacles[body] = Obstacle(object_surface(mesh), world_from_object)

@@ -37,7 +37,9 @@ class FirstPlace:
         """`others` are the terrain and the other objects where they start, in the problem's world."""
         points = thinned(cover(object, _SPACING).points, _SPACING) - object.centre
         heights = points @ layout.path[0, 2, :3] + layout.path[0, 2, 3]
-        around = np.vstack([np.zeros((0, 3)), *(exposed_cover(m, 1.5 * _SPACING, on_ground=True).points for m in others)])
+        around = np.vstack(
+            [np.zeros((0, 3)), *(exposed_cover(m, 1.5 * _SPACING, on_ground=True).points for m in others)]
+        )
         near = np.linalg.norm((around - layout.path[0, :, 3])[:, :2], axis=1) < 3 + 2 * np.abs(points).max()
         return FirstPlace(layout, terrain, points[heights < feet[..., 2].max() + 2 * _FOOT_HEIGHT], around[near], feet)
 

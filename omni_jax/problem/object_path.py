@@ -40,7 +40,9 @@ def _drop(points: np.ndarray, given: np.ndarray, scaled: np.ndarray, source: Sou
     return over[gaps < gaps.min() + _BEARING].min()
 
 
-def _with_larger(probe: Probe, given: np.ndarray, larger: Probe, its: np.ndarray, scale: float) -> tuple[np.ndarray, ...]:
+def _with_larger(
+    probe: Probe, given: np.ndarray, larger: Probe, its: np.ndarray, scale: float
+) -> tuple[np.ndarray, ...]:
     """Where an object's middle belongs in a `larger` one's frame, and from 0 to 1 how much that matters.
 
     Scaled by their middles, two objects that keep their size would overlap. So near each other, only the gap is scaled.
@@ -70,13 +72,17 @@ def object_paths(tracks: Sequence[np.ndarray], source: Source, scale: float, fps
         path[:, 2, 3] += (scale - 1) * (lowest_heights(probe.mesh.outline, given[..., :3]) + given[:, 2, 3])
         for other, placed in paths.items():
             wanted, share = _with_larger(probe, given, source.objects[other], as_matrices(tracks[other]), scale)
-            shifts = (placed @ np.c_[wanted, np.ones(len(wanted))][..., None])[..., 0] - path @ np.r_[probe.mesh.centre, 1]
+            shifts = (placed @ np.c_[wanted, np.ones(len(wanted))][..., None])[..., 0] - path @ np.r_[
+                probe.mesh.centre, 1
+            ]
             path[..., 3] += gaussian_filter1d(share[:, None] * shifts, 0.05 * fps, axis=0, mode="nearest")
         paths[number] = _set_down(probe, given, path, source, scale, fps)
     return tuple(np.hstack([paths[number][..., 3], poses[:, 3:]]) for number, poses in enumerate(tracks))
 
 
-def _set_down(probe: Probe, given: np.ndarray, path: np.ndarray, source: Source, scale: float, fps: float) -> np.ndarray:
+def _set_down(
+    probe: Probe, given: np.ndarray, path: np.ndarray, source: Source, scale: float, fps: float
+) -> np.ndarray:
     """On its support wherever it rests, and nowhere in the ground."""
     mesh, points = probe.mesh, probe.mesh.outline
     below = lowest_heights(mesh.outline, given[..., :3])

@@ -16,6 +16,8 @@ from omni_jax.scene.scene import Scene
 
 _STILL = 0.15
 """Metres a second below which a toe or an ankle may be planted."""
+_STILL_IF_NOISY = 0.6
+"""The most that is raised to, in a clip whose feet never come to rest, such as one from video."""
 _TOE_HEIGHT, _ANKLE_HEIGHT = 0.06, 0.11
 """Metres over the support, beyond the clip's usual toe height, below which they may be."""
 _FLAT, _TILTED, _STEEPEST_FLAT = np.radians([7, 14, 40])
@@ -82,7 +84,8 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
         raise InputError(
             f"the human's feet stay {usual:+.2f} m off the terrain and the ground: do the two share a frame?"
         )
-    still = np.linalg.norm(np.gradient(feet, axis=0), axis=2) * motion.fps < _STILL
+    speeds = np.linalg.norm(np.gradient(feet, axis=0), axis=2) * motion.fps
+    still = speeds < np.clip(2.5 * np.percentile(speeds.min(axis=1), 20), _STILL, _STILL_IF_NOISY)
     down = steady(still & (heights < usual + np.repeat([_TOE_HEIGHT, _ANKLE_HEIGHT], 2)), motion.fps)
     toes, heels = down[:, :2], down[:, 2:] & ~down[:, :2]
 

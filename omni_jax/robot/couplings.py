@@ -30,7 +30,9 @@ class Couplings(NamedTuple):
     def of(model: mujoco.MjModel) -> "Couplings":
         rows = joint_equalities(model)
         joints = np.array([model.eq_obj1id[rows], model.eq_obj2id[rows]])
-        return Couplings(*(joints - 1), model.qpos0[model.jnt_qposadr[joints]], model.eq_data[rows, :5].T)
+        return Couplings(
+            joints[0] - 1, joints[1] - 1, model.qpos0[model.jnt_qposadr[joints]], model.eq_data[rows, :5].T
+        )
 
     def wanted(self, joints: AnyArray) -> AnyArray:
         """Each follower's value, for joints on the last axis."""

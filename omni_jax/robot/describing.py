@@ -74,7 +74,7 @@ def write_description(model: Model, reference: str) -> str:
 
     names = np.array([compiled.joint(joint).name for joint in range(1, compiled.njnt)])
     above = figure.linkage.tree.moves[-len(names) :]
-    moving = Couplings.of(compiled).spread(above[:, [limb.links[-1] for limb in limbs]].any(axis=1))
+    moving = Couplings.of(compiled).spread(above[:, [limb.links[-1] for limb in limbs]].max(axis=1))
     trunk = np.flatnonzero(above[:, [figure.linkage.tree.parents[limb.links[0]] for limb in limbs]].any(axis=1)) + 1
     stiffness = sorted(rest_stiffness(humanoid, trunk.tolist()).items())
     solid = (compiled.body(body).name for body in solid_bodies(humanoid))

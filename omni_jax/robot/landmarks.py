@@ -16,6 +16,8 @@ _PELVIS = 0.075
 """Over the hips, as a share of the height."""
 _WRIST = 0.74
 """The share of the way from the elbow to the fingertips at which a wrist is, in an arm with no joint there."""
+_STUD, _STICKS_OUT = 0.012, 0.025
+"""Metres."""
 _FLAT = 1.25
 """How many times as wide as thick a hand is, to have a plain palm."""
 
@@ -26,9 +28,11 @@ class Mark(NamedTuple):
 
 
 def solid_bodies(humanoid: Humanoid) -> list[int]:
-    """Those whose visual shapes must stand in: on a link with no collision shape, or sticking out of a hand's."""
+    """Those whose visual shapes must stand in: on a link with none that collides, or only studs such as
+    mark a sole's corners, or where they stick out of a hand's.
+    """
     figure, model = humanoid.figure, humanoid.figure.linkage.model
-    colliding = collision_geoms(model)
+    colliding = [geom for geom in collision_geoms(model) if model.geom_rbound[geom] > _STUD]
     hands = {link for arm in humanoid.arms for link in figure.below(arm.links[-1])}
 
     def needed(geom: int) -> bool:
@@ -37,7 +41,10 @@ def solid_bodies(humanoid: Humanoid) -> list[int]:
         if link not in hands or not len(covered):
             return not len(covered)
         own = figure.surface([geom])
-        return max((own.max(axis=0) - covered.max(axis=0)).max(), (covered.min(axis=0) - own.min(axis=0)).max()) > 0.025
+        return (
+            max((own.max(axis=0) - covered.max(axis=0)).max(), (covered.min(axis=0) - own.min(axis=0)).max())
+            > _STICKS_OUT
+        )
 
     return sorted({int(model.geom_bodyid[geom]) for geom in visual_geoms(model) if needed(geom)})
 
@@ -45,7 +52,9 @@ def solid_bodies(humanoid: Humanoid) -> list[int]:
 def _pivot(figure: Figure, links: list[int], near: np.ndarray) -> np.ndarray:
     """The point nearest to some joints' axes. Along a direction that they leave open, it is level with `near`."""
     across = np.eye(3) - figure.axes[links, :, None] * figure.axes[links, None]
-    return near + np.linalg.solve(across.sum(axis=0) + 0.01 * np.eye(3), np.einsum("lij,lj->i", across, figure.anchors[links] - near))
+    return near + np.linalg.solve(
+        across.sum(axis=0) + 0.01 * np.eye(3), np.einsum("lij,lj->i", across, figure.anchors[links] - near)
+    )
 
 
 def _top(figure: Figure, limb: Limb) -> Mark:
@@ -125,7 +134,7 @@ def find_marks(humanoid: Humanoid) -> tuple[dict[str, Mark], list[np.ndarray], f
     """Returns the keypoints, the soles and the height. A sole is (2 ends, 2 corners, 3): toe first, and left first."""
     figure, legs, arms = humanoid
     size = figure.reach[legs[0].links[0]]
-    soles, marks = [_sole(figure, leg.links[-1], size) for leg in legs], {}
+    soles, marks = [_sole(figure, leg.links[-1], size) for leg in legs], dict[str, Mark]()
     for side, leg, sole, arm in zip(SIDES, legs, soles, arms):
         marks |= zip(chain(side, LEG + ARM), _leg_marks(figure, leg, sole, size) + _arm_marks(figure, arm))
     on_arms = {link for arm in arms for link in figure.below(arm.links[0])}

@@ -88,6 +88,9 @@ class Figure:
     def mass(self, link: int) -> float:
         return float(self.linkage.model.body_subtreemass[self.body(link)])
 
+    def bulk(self, link: int) -> np.ndarray:
+        return np.array([self.reach[link] + 1e-9, self.mass(link)])
+
     def name(self, link: int) -> str:
         return f"{self.linkage.model.joint(link).name} {self.linkage.model.body(self.body(link)).name}"
 
@@ -118,8 +121,7 @@ def _twins(figure: Figure) -> list[tuple[int, int]]:
     """The first links of like branches, the longest first."""
 
     def unlike(pair: tuple[int, int]) -> float:
-        ratios = np.divide(*([figure.reach[link] + 1e-9, figure.mass(link)] for link in pair))
-        return np.abs(np.log(ratios)) @ [1, 0.5]
+        return np.abs(np.log(figure.bulk(pair[0]) / figure.bulk(pair[1]))) @ [1, 0.5]
 
     branches = [[c for c in figure.children(link) if figure.children(c)] for link in range(len(figure.anchors))]
     chosen: list[tuple[int, int]] = []
@@ -140,13 +142,13 @@ def _legs_and_arms(figure: Figure) -> tuple[tuple[int, int], tuple[int, int]]:
             + f", which start at {names}" * bool(twins)
         )
     arms, legs = sorted(twins, key=lambda pair: figure.mass(pair[0]))
-    if np.allclose(*([figure.mass(pair[0]), figure.reach[pair[0]]] for pair in (arms, legs)), rtol=0.02):
+    if np.allclose(figure.bulk(arms[0]), figure.bulk(legs[0]), rtol=0.02):
         raise InputError("it is no humanoid: its four limbs are alike")
     return legs, arms
 
 
 def _upright(figure: Figure, legs: tuple[int, int], arms: tuple[int, int]) -> Figure:
-    """Turned so that the first leg is on the left. Models are drawn along their root's axes, though not the same ones."""
+    """Turned so that the first leg is on the left. Models are drawn along their root's axes, in any order."""
 
     def along_an_axis(direction: np.ndarray) -> np.ndarray:
         return np.sign(direction) * (np.arange(3) == np.abs(direction).argmax())
@@ -195,11 +197,19 @@ def _leg(figure: Figure, top: int) -> Limb:
 def _arm(figure: Figure, top: int) -> Limb:
     """It ends after three joints of a wrist, or where it branches into fingers."""
     parents = figure.linkage.tree.parents
-    limb = _split(figure, _chain(figure, top, figure.reach + np.linalg.norm(figure.anchors - figure.anchors[[*parents]], axis=1)))
+    limb = _split(
+        figure, _chain(figure, top, figure.reach + np.linalg.norm(figure.anchors - figure.anchors[[*parents]], axis=1))
+    )
 
     def is_finger(link: int) -> bool:
-        beside = any(3 * figure.mass(each) > figure.mass(link) for each in figure.children(parents[link]) if each != link)
-        return beside or not figure.axes[link].any() or bool(_FINGER_WORDS & {*words(figure.linkage.model.joint(link).name)})
+        beside = any(
+            3 * figure.mass(each) > figure.mass(link) for each in figure.children(parents[link]) if each != link
+        )
+        return (
+            beside
+            or not figure.axes[link].any()
+            or bool(_FINGER_WORDS & {*words(figure.linkage.model.joint(link).name)})
+        )
 
     count = [*map(is_finger, limb.lower[:3]), True].index(True)
     return _with_a_shape(figure, limb._replace(lower=limb.lower[:count]))
@@ -207,7 +217,7 @@ def _arm(figure: Figure, top: int) -> Limb:
 
 def _first_is_left(figure: Figure, legs: tuple[int, int]) -> bool:
     """Without names, by the feet, which stick out further in front."""
-    named = np.subtract(*(sum(side_of(figure.name(link)) for link in figure.below(leg)) for leg in legs))
+    named = sum(sign * side_of(figure.name(link)) for sign, leg in zip((1, -1), legs) for link in figure.below(leg))
     foot = _leg(figure, legs[0]).links[-1]
     along = (figure.points_below(foot) - figure.anchors[foot])[:, 0]
     overhang = (along.max() + along.min()) * (abs(along.max() + along.min()) > 0.02 * figure.reach[legs[0]])

@@ -40,7 +40,9 @@ def _from_model(file: Path, name: str, reference: str) -> Robot:
     model = read_model(file, "robot")
     with reading(file, "robot"):
         description = write_description(model, reference)
-        return describe_robot(name, description, for_collision(model.compiled, read_fields(description).get("solid", ())))
+        return describe_robot(
+            name, description, for_collision(model.compiled, read_fields(description).get("solid", ()))
+        )
 
 
 def load_robot(robot: str | Path) -> Robot:
@@ -69,7 +71,9 @@ def add_robot(model: str | Path, out: str | Path) -> Robot:
     if out.suffix.lower() != ".toml":
         raise InputError(f"output {out} must end in .toml")
     check_writable(out)
-    reference = Path(os.path.relpath(file.resolve(), out.parent.resolve())).as_posix() if file == Path(model) else str(model)
+    reference = (
+        Path(os.path.relpath(file.resolve(), out.parent.resolve())).as_posix() if file == Path(model) else str(model)
+    )
     robot = _from_model(file, out.stem, reference)
     write_whole(picture_beside(out), picture(robot))
     write_whole(out, robot.description.encode())

@@ -15,7 +15,10 @@ _PANEL, _FINE = (560, 800), 2
 """Pixels, and how many times as finely they are drawn, for smooth edges."""
 _SIDE_COLOURS, _INK = ("#1565c0", "#c62828"), "#222222"
 _SOLE, _FINGERS, _THUMB = "#00897b", "#6a1b9a", "#ef6c00"
-_VIEWS = {"front": np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]]), "from the left": np.array([[-1, 0, 0], [0, 0, 1], [0, 1, 0]])}
+_VIEWS = {
+    "front": np.array([[0, 1, 0], [0, 0, 1], [1, 0, 0]]),
+    "from the left": np.array([[-1, 0, 0], [0, 0, 1], [0, 1, 0]]),
+}
 """Rows: rightward, upward and toward the eye."""
 
 
@@ -66,7 +69,9 @@ class _Panel:
 
     def marks(self, labels: bool) -> None:
         robot = self.robot
-        for side, colour, foot, hand, palm in reversed(list(zip(SIDES, _SIDE_COLOURS, robot.feet, robot.hands, robot.parts.palms))):
+        for side, colour, foot, hand, palm in reversed(
+            list(zip(SIDES, _SIDE_COLOURS, robot.feet, robot.hands, robot.parts.palms))
+        ):
             for names in (("pelvis", *chain(side, LEG)), ("pelvis", *chain(side, ARM))):
                 points = self.locate(robot.sites(names))
                 self.line(points, colour, dots=True)
@@ -86,7 +91,13 @@ def picture(robot: Robot) -> bytes:
         panel.shapes()
         panel.marks(labels=not number)
         panel.text(panel.image.width / 2, 25 * _FINE, f"{robot.name}, {robot.height:.2f} m: {title}", anchor="mm")
-        legend = {"left": _SIDE_COLOURS[0], "right": _SIDE_COLOURS[1], "sole": _SOLE, "fingers": _FINGERS, "thumb": _THUMB}
+        legend = {
+            "left": _SIDE_COLOURS[0],
+            "right": _SIDE_COLOURS[1],
+            "sole": _SOLE,
+            "fingers": _FINGERS,
+            "thumb": _THUMB,
+        }
         for (word, colour), x in zip(legend.items(), np.linspace(0.25, 0.75, len(legend))) if number else ():
             panel.text(x * panel.image.width, 0.96 * panel.image.height, word, colour, "mm")
         whole.paste(panel.image.reduce(_FINE), (number * _PANEL[0], 0))

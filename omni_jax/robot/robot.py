@@ -153,7 +153,9 @@ def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
     moving = upper - lower > _NO_PLAY
     for pattern in fields.get("held", ()):
         moving &= ~_matching("held", pattern, names)
-    linkage = Linkage.of(model, {joint: rest_pose[joint] for joint in np.flatnonzero(~couplings.spread(moving)).tolist()})
+    linkage = Linkage.of(
+        model, {joint: rest_pose[joint] for joint in np.flatnonzero(~couplings.spread(moving)).tolist()}
+    )
 
     def keypoint(key: str, entry: dict[str, Any]) -> Sites:
         _table(entry, f"keypoint {key}", ("body",), ("offset",))

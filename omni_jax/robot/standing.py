@@ -61,7 +61,9 @@ def _fit(figure: Figure, pose: np.ndarray, limb: Limb, links: list[int], errors:
     def residuals(values: np.ndarray) -> np.ndarray:
         return np.r_[errors(figure.posed(whole(values))), 0.01 * (values - middle), 0.01 * (values - pose[free])]
 
-    starts = [(pose[free] + 0.1 + bend * (free == limb.middle - 1)).clip(low + 1e-4, high - 1e-4) for bend in (0.6, -0.8)]
+    starts = [
+        (pose[free] + 0.1 + bend * (free == limb.middle - 1)).clip(low + 1e-4, high - 1e-4) for bend in (0.6, -0.8)
+    ]
     fits = [least_squares(residuals, start, bounds=(low, high), ftol=1e-4, max_nfev=60) for start in starts]
     return whole(min(fits, key=lambda fit: fit.cost).x)
 

@@ -33,7 +33,7 @@ def _places(name: str, urdf: Path) -> Iterator[Path]:
     """
     path = Path(unquote(name).replace("\\", "/").split("://")[-1])
     yield urdf.parent / path
-    roots = [*urdf.resolve().parents, *filter(None, os.environ.get("ROS_PACKAGE_PATH", "").split(os.pathsep))]
+    roots = [*urdf.resolve().parents, *map(Path, os.environ.get("ROS_PACKAGE_PATH", ".").split(os.pathsep))]
     for skipped in range(len(path.parts)):
         yield from (Path(root, *path.parts[skipped:]) for root in roots[: 2 if skipped > 1 else None])
     yield from (urdf.parent / folder / path.name for folder in ("meshes", "assets"))
@@ -46,7 +46,9 @@ def _hull(name: str, urdf: Path) -> np.ndarray:
     with reading(file, "its mesh"):
         check_size(file, _MOST_MESH_BYTES)
         scene = trimesh.load_scene(file, process=False, skip_materials=True)
-        metres = trimesh.units.unit_conversion(scene.units, "meters") if file.suffix.lower() == ".dae" else 1
+        metres = (
+            trimesh.units.unit_conversion(scene.units or "meters", "meters") if file.suffix.lower() == ".dae" else 1
+        )
         points = metres * scene.to_mesh().vertices
         return points[ConvexHull(points, qhull_options="QJ").vertices]
 
