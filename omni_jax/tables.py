@@ -27,7 +27,7 @@ def read_table(path: Path, what: str, columns: Sequence[str], read_row: Callable
         rows = [(reader.line_num, [cell.strip() for cell in row]) for row in reader if "".join(row).strip()]
         if len(rows) < 2:
             raise InputError(f"it needs a header and at least one row; the columns are {', '.join(columns)}")
-        header = [re.sub(r"[ -]", "_", name.lower()) for name in rows[0][1]]
+        header = [re.sub(r"[ -]", "_", name.lower().lstrip("# ")) for name in rows[0][1]]
         check_names([name for name in header if name], (*columns, *_IGNORED), "column")
 
         def one(line: int, cells: list[str]) -> T:

@@ -189,6 +189,8 @@ def test_a_wrong_joint_map_names_its_fault(load, tmp_path, lines, cause):
     ("damage", "cause"),
     [
         (lambda text: text[:-3000], "cut short"),
+        (lambda text: text.replace("Zposition", "Zpos", 1), "'Zpos', which is no part"),
+        (lambda text: text.replace(" Yrotation", "", 1), "pelvis does not list its 6 channels"),
         (lambda text: text[:400], "no MOTION"),
         (lambda text: text.replace("}", "", 1), "brace is not closed"),
         (lambda text: text.replace("50.000000", "-1.#IND00", 1), "'-1.#IND00', which is not a number"),
@@ -263,7 +265,7 @@ def test_the_sources_wrist_and_ankle_turn_the_robots(plain):
     assert (hand > 0.7, other_hand < 0.05, foot > 0.1) == (True, True, True)
 
 
-@pytest.mark.parametrize("start", [12.5, 73.5])
+@pytest.mark.parametrize("start", [15.5, 69])
 def test_a_take_that_is_cut_to_start_lying_down_gives_the_same_motion(data, start):
     path = data / "motions/lafan1_fallAndGetUp1_subject1.bvh"
     early, late = (

@@ -26,7 +26,7 @@ STAND_POSE = [1.65, 0, 0, 1, 0, 0, 0]
 
 
 def _csv(path, header, rows, delimiter=","):
-    np.savetxt(path, np.atleast_2d(rows), delimiter=delimiter, header=delimiter.join(header.split()), comments="")
+    np.savetxt(path, np.atleast_2d(rows), delimiter=delimiter, header=delimiter.join(header.split()))
     return path
 
 
@@ -66,7 +66,7 @@ def test_a_track_is_the_same_in_each_layout(human, tmp_path):
     [
         ("x y z qw qx qy qz", [STAND_POSE] * 50, "50 rows for the motion's 84 frames"),
         ("time x y z qw qx qy qz", [[0, *STAND_POSE], [1, *STAND_POSE]], "cover 0.00 to 1.00 s"),
-        ("time x y z qw qx qy qz", [[3, *STAND_POSE], [0, *STAND_POSE]], "must rise"),
+        ("time x y z qw qx qy qz", [[3, *STAND_POSE], [0, *STAND_POSE]], "that rise"),
         ("x y z", [[0, 0, 0]], "line 2: it has no qw, qx, qy, qz"),
         ("0 0 0 1 0 0 0", [STAND_POSE], "the columns are time, frame, x, y, z, qw"),
         ("x y z qw qx qy qz", [[0, 0, 0, 90, 0, 0, 0]], "not of unit length"),

@@ -138,7 +138,7 @@ def test_a_toml_saved_on_windows_loads(edited, g1):
         ("[rest_pose]", "[rest_poses]", "unknown key 'rest_poses'"),
         ('"*_knee_*" = 20', '"*_nee_*" = 20', "matches no joint"),
         ("height = 1.32", "height = 132", "height must be"),
-        ("height = 1.32", 'height = 1.32\nheld = ["neck*"]', "held 'neck\\\\*' matches no joint"),
+        ("height = 1.32", 'height = 1.32\nheld = ["neck*"]', "held 'neck.' matches no joint"),
         ("height = 1.32", 'height = 1.32\nsolid = ["head"]', "no body 'head'"),
         ('"g1.xml"', '"none.xml"', "none.xml does not exist"),
     ],

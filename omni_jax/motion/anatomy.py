@@ -95,10 +95,10 @@ def _pairs(rig: Rig) -> list[_Pair]:
         unlike = np.abs(np.log(a.bones / b.bones)).max()
         if unlike < 0.25 and _apart(rig, a, b):
             width = rig.distance(a.joints[0], b.joints[0]) / a.bones.sum()
-            if 0.05 < width < 1.5 and (fork := rig.fork(a.joints[0], b.joints[0])) >= 0:
-                # Of joints at one place, the highest: then the fork is as near as can be.
-                steps = len(rig.lineage(a.joints[0])) + len(rig.lineage(b.joints[0])) - 2 * len(rig.lineage(fork))
-                options.append(_Pair((a, b), (a.merit + b.merit) * np.exp(-unlike - 0.01 * steps)))
+            if 0.05 < width < 1.5 and rig.fork(a.joints[0], b.joints[0]) >= 0:
+                ours, theirs = (np.array([len(rig.lineage(joint)) for joint in each.joints]) for each in (a, b))
+                unlike += 0.5 * np.abs(ours - theirs).sum() + 1e-3 * ours[0]  # of joints at one place, the highest
+                options.append(_Pair((a, b), (a.merit + b.merit) * np.exp(-unlike)))
     chosen: list[_Pair] = []
     for pair in sorted(options, key=lambda pair: -pair.merit):
         if all(_apart(rig, limb, other) for limb in pair.limbs for each in chosen for other in each.limbs):

@@ -17,7 +17,7 @@ END_SITE = " (end)"
 _MOST_BYTES, _MOST_JOINTS, _MOST_POSES = 1e9, 2000, 50_000_000
 _ENTRY = re.compile(
     r"\b(?:ROOT|JOINT)\s+(?P<joint>[^{}\n]*?)\s*\{|(?P<end>\bEnd\s+Site)[^{}]*\{|(?P<close>\})"
-    r"|\bOFFSET(?P<offset>(?:\s+[^\s{}]+){3})|\bCHANNELS\s+\d+(?P<channels>(?:\s+[XYZ][a-z]+)*)",
+    r"|\bOFFSET(?P<offset>(?:\s+[^\s{}]+){3})|\bCHANNELS\s+(?P<count>\d+)(?P<channels>(?:\s+[XYZ](?:position|rotation|scale))*)",
     re.IGNORECASE,
 )
 _MOTION = re.compile(r"^\s*MOTION\s+Frames\s*:\s*(\d+)\s+Frame\s*Time\s*:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
@@ -36,6 +36,8 @@ class _Joint:
 def _hierarchy(text: str) -> list[_Joint]:
     joints: list[_Joint] = []
     inside = [-1]
+    if stray := _ENTRY.sub(" ", re.split("(?i)HIERARCHY", text, maxsplit=1)[-1]).split():
+        raise InputError(f"its hierarchy has {stray[0][:20]!r}, which is no part of a BVH file")
     for entry in _ENTRY.finditer(text):
         if entry.lastgroup != "joint" and len(inside) == 1:
             raise InputError(f"its hierarchy has {entry[0].split()[0]!r} outside of any joint")
@@ -48,6 +50,8 @@ def _hierarchy(text: str) -> list[_Joint]:
             joints[inside[-1]].offset = np.array(entry["offset"].replace(",", ".").split(), float)
         else:
             joints[inside[-1]].channels = entry["channels"].lower().split()
+            if len(joints[inside[-1]].channels) != int(entry["count"]):
+                raise InputError(f"its joint {joints[inside[-1]].name} does not list its {entry['count']} channels")
         if len(joints) > _MOST_JOINTS:
             raise InputError(f"it has more than the limit of {_MOST_JOINTS:,} joints")
     if not joints or len(inside) > 1:

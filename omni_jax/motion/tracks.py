@@ -39,7 +39,7 @@ class Track:
                 )
             return self._checked(kept)
         if not (steps := np.diff(self.times)).min() > 0:
-            raise InputError(f"the times of {self.name} must rise from row to row")
+            raise InputError(f"the times of {self.name} must be numbers that rise from row to row")
         slack = 1.01 * max(np.median(steps), 1 / fps)
         if wanted[0] < self.times[0] - slack or wanted[-1] > self.times[-1] + slack:
             raise InputError(

@@ -43,7 +43,7 @@ def find_up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
         if not likely.any() and not (usual & stands & steady).any():  # it lies on that floor throughout
             likely = usual & on_floor & steady
     else:
-        likely = on_floor & stands & steady & ~(usual & stands & steady).any()
+        likely = on_floor & stands & ~(usual & stands & steady).any()
         likely = likely if likely.any() else usual & stands
     (found,) = np.nonzero(likely & (3 * upright >= upright[likely].max(initial=0)))
     if len(found) != 1:
