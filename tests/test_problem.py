@@ -4,6 +4,7 @@ from helpers import box, job_for, mesh_of
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial import Delaunay
+from scipy.spatial.transform import Rotation
 
 from omni_jax import InputError, Weights, motion_from_joints
 from omni_jax.motion import synthetic
@@ -67,6 +68,22 @@ def test_the_object_path_does_not_depend_on_where_the_clip_starts(clip):
     cut = whole.at(slice(150, None))
     paths = [job_for(motion, object=BOX, terrain=PLATFORM).scaled.object_tracks[0] for motion in (whole, cut)]
     np.testing.assert_allclose(paths[0][150:], paths[1], atol=1e-9)
+
+
+def test_the_floor_is_under_the_back_of_one_who_lies_with_the_feet_up(clip):
+    lying = clip.joints[[0] * 10] @ Rotation.from_euler("y", -105, degrees=True).as_matrix().T
+    lying[..., 2] += 0.08 - lying[..., 2].min()
+    job = job_for(motion_from_joints(lying, 30, up_axis="z"))
+    assert not job.phases.planted.any()
+    assert job.scaled.keypoints[..., 2].min() > 0
+
+
+def test_feet_that_never_come_to_rest_in_a_noisy_clip_are_still_planted(walk, random):
+    clean = find_phases(walk, Scene()).planted
+    noisy = find_phases(
+        replace(walk, positions=walk.positions + 0.006 * random.normal(size=(75, 1, 3))), Scene()
+    ).planted
+    assert (noisy == clean).mean() > 0.85
 
 
 def test_a_negative_weight_is_refused():

@@ -101,19 +101,19 @@ def _metres(capture: Capture, size: float, notes: list[str]) -> float:
 
 
 def to_motion(capture: Capture, start: float | None = None, end: float | None = None) -> Motion:
-    """Work out what is not given. `start` and `end` are in seconds. Which way is up is read before the cut."""
+    """Work out what is not given. `start` and `end` are in seconds. The body is measured before the cut."""
     skeleton, notes, frames = capture.skeleton, list(capture.notes), len(capture.positions)
     fps = _rate(capture, notes)
     kept = _kept(frames, fps, start, end, notes)
     positions = finite(capture.positions[kept], "joints", kept.start)
-    size = estimate_height(positions, skeleton)
+    whole = capture.positions[np.isfinite(capture.positions).all(axis=(1, 2))].astype(float)
+    size = estimate_height(whole, skeleton)
     metres = _metres(capture, size, notes)
     _check_body(metres * positions, skeleton, metres * size, kept.start)
     if capture.height is None:
         notes.append(f"height estimated as {metres * size:.2f} m")
     height = checked_height(metres * size if capture.height is None else capture.height)
 
-    whole = capture.positions[np.isfinite(capture.positions).all(axis=(1, 2))]
     up_axis = capture.up_axis or find_up_axis(metres * whole, skeleton)
     if up_axis != "z":
         notes.append(f"turned from {up_axis.upper()} up to Z up")

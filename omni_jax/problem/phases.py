@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter1d
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import unit
 from omni_jax.motion.motion import Motion
+from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.problem.touches import Source, Touches, find_touches, steady
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.prepared import object_probe, terrain_probe
@@ -20,6 +21,9 @@ _STILL_IF_NOISY = 0.6
 """The most that is raised to, in a clip whose feet never come to rest, such as one from video."""
 _TOE_HEIGHT, _ANKLE_HEIGHT = 0.06, 0.11
 """Metres over the support, beyond the clip's usual toe height, below which they may be."""
+_ABOVE_FEET = [name for name in KEYPOINTS if not name.endswith(("ankle", "toe"))]
+_FLESH = 0.02
+"""Metres by which those joints are at least further from the floor than a toe is."""
 _FLAT, _TILTED, _STEEPEST_FLAT = np.radians([7, 14, 40])
 """A foot is flat within the first of these of its usual pitch, and not at all beyond the second. The line from toe to
 ankle of a flat foot is never steeper than the third."""
@@ -44,17 +48,17 @@ class Phases:
         return self.toes | self.heels
 
 
-def _ground(toes: np.ndarray, terrain: Mesh | None) -> float:
-    """Zero, unless the clip plainly has its floor elsewhere."""
-    lowest = float(np.percentile(toes[..., 2].min(axis=1), 2))
+def _ground(bottoms: np.ndarray, terrain: Mesh | None) -> float:
+    """Zero, unless the clip plainly has its floor elsewhere. `bottoms` is the body's lowest height in each frame."""
+    lowest = float(np.percentile(bottoms, 2))
     if terrain is None:
         return 0.0 if -0.03 < lowest < 0.12 else lowest - 0.04
     floors = terrain.triangles[terrain.normals[:, 2] > 0.5, :, 2]
     return float(floors.min(initial=0.0)) if lowest < -0.1 else 0.0
 
 
-def _source(toes: np.ndarray, scene: Scene) -> Source:
-    ground = _ground(toes, scene.terrain)
+def _source(bottoms: np.ndarray, scene: Scene) -> Source:
+    ground = _ground(bottoms, scene.terrain)
     terrain = None if scene.terrain is None else terrain_probe(scene.terrain, ground)
     return Source(ground, terrain, tuple(map(object_probe, scene.objects)))
 
@@ -76,10 +80,11 @@ def _flat(feet: np.ndarray, normals: np.ndarray, toes: np.ndarray) -> np.ndarray
 
 def find_phases(motion: Motion, scene: Scene) -> Phases:
     feet = motion.keypoints(["left_toe", "right_toe", "left_ankle", "right_ankle"])
-    source = _source(feet[:, :2], scene)
+    body = motion.keypoints(_ABOVE_FEET)[..., 2].min(axis=1) - _FLESH  # lower than the toes, in one who lies down
+    source = _source(np.minimum(feet[:, :2, 2].min(axis=1), body), scene)
     floors = floor_under(source.terrain, feet, source.ground)
     heights = feet[..., 2] - floors.point[..., 2]
-    usual = np.percentile(heights[:, :2].min(axis=1), 25)
+    usual = np.percentile(np.minimum(heights[:, :2].min(axis=1), body - source.ground), 25)
     if scene.terrain is not None and abs(usual) > 0.15:
         raise InputError(
             f"the human's feet stay {usual:+.2f} m off the terrain and the ground: do the two share a frame?"
@@ -91,5 +96,5 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
 
     under = Spot(*(np.where(heels[..., None], each[:, 2:], each[:, :2]) for each in floors))
     touches = find_touches(motion, source, toes | heels, under)
-    lift = _lift(heights[:, :2], toes, usual, motion.fps)
+    lift = _lift(np.minimum(heights[:, :2], (body - source.ground)[:, None]), toes, usual, motion.fps)
     return Phases(toes, heels, _flat(feet, under.normal, toes), touches, lift, source)
