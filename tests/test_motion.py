@@ -55,6 +55,14 @@ def test_an_archive_that_unpacks_to_too_much_is_refused_unread(clip, tmp_path, m
         load_motion(tmp_path / "a.npz", fps=30)
 
 
+def test_a_body_that_moves_in_place_about_the_origin_stands(clip):
+    centred = (clip.joints[:60] - clip.joints[:60, :1]) @ Rotation.from_euler("z", 90, degrees=True).as_matrix()
+    assert (motion_from_joints(centred, 30).up_axis, motion_from_joints(centred @ z_up_from("y"), 30).up_axis) == (
+        "z",
+        "y",
+    )
+
+
 def test_a_body_that_lies_along_y_is_not_taken_for_y_up(clip):
     lying = clip.joints[:10] @ Rotation.from_euler("zx", [90, -90], degrees=True).as_matrix().T + [0, 3, 0.15]
     with pytest.raises(InputError, match="--up-axis"):

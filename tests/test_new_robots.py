@@ -1,5 +1,6 @@
 """Robots that are worked out from nothing but their models."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -155,7 +156,7 @@ def test_a_menagerie_name_is_a_model(data, tmp_path, monkeypatch):
     [
         ("meshes/left_knee.stl", "meshes/gone.stl", "meshes/gone.stl is nowhere"),
         ('joint="waist_a"', 'joint="spine"', "mimics spine"),
-        ('<material name="grey"/>\n', '<x:macro xmlns:x="xacro"/>', "expand them"),
+        ('<material name="grey"/>\n', "<xacro:macro/>", "expand them"),
         ('<parent link="waist_b_link"/><child link="left', '<parent link="neck_link"/><child link="left', "2 limbs"),
         ("</robot>", "", "cannot be read"),
     ],
@@ -202,7 +203,8 @@ def test_kinematics_agree_with_mujoco_and_mjx_on_the_makers_file(data, random, m
 @pytest.mark.filterwarnings("ignore")
 def test_kinematics_agree_with_pyroki_on_a_urdf(urdf, bot, random):
     pyroki, yourdfpy = pytest.importorskip("pyroki"), pytest.importorskip("yourdfpy")
-    theirs, qpos = pyroki.Robot.from_urdf(yourdfpy.URDF.load(urdf, load_meshes=False)), _sampled(bot, random)
+    (strict := urdf.with_name("strict.urdf")).write_text(re.sub("<!--.*|<gazebo.*", "", urdf.read_text()))
+    theirs, qpos = pyroki.Robot.from_urdf(yourdfpy.URDF.load(strict, load_meshes=False)), _sampled(bot, random)
     qpos[:, :7] = IDENTITY
     joints = qpos[:, [7 + bot.joint_names.index(name) for name in theirs.joints.actuated_names]]
     np.testing.assert_allclose(

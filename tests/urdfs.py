@@ -50,7 +50,13 @@ def write_urdf(folder, size=1.0, turn=None, sides=("left", "right")):
         *(row for side, sign in zip(sides, (1, -1)) for row in _parts(side, sign)),
     ]
     mimics = {"waist_b": ("waist_a", 0.5, 0.02), **{f"{side}_finger_b": (f"{side}_finger_a", 1, 0.1) for side in sides}}
-    lines = ['<?xml version="1.0"?>', '<robot name="bot">', '<material name="grey"/>']
+    lines = [
+        '<?xml version="1.0"?>',
+        '<robot name="bot">',
+        "<!-- -- -->",
+        "<gazebo><sensor:ray/></gazebo>",
+        '<material name="grey"/>',
+    ]
     for name, parent, place, axis, limits, shape in rows:
         inner = ""
         if shape:

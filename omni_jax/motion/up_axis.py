@@ -16,6 +16,8 @@ _TURNS = {
 }
 _NEAR_FLOOR, _STEADY = 0.15, 0.04
 """Metres: how far from zero the lowest joint usually is, and how much it varies, on a floor."""
+_OFF_FLOOR = 0.05
+"""Metres: the lowest that a pelvis lies."""
 
 
 def z_up_from(axis: UpAxis) -> np.ndarray:
@@ -35,6 +37,7 @@ def find_up_axis(positions: np.ndarray, skeleton: Skeleton) -> UpAxis:
     upright = (unit(body) @ ups > 0.7).mean(axis=0)
     lowest = np.minimum(positions.min(axis=1) @ ups, positions.max(axis=1) @ ups)
     on_floor = np.percentile(np.abs(lowest), 40, axis=0) < _NEAR_FLOOR
+    on_floor &= np.median(positions[:, skeleton.spine[0]] @ ups, axis=0) > _OFF_FLOOR  # not just centred on the origin
     steady = np.subtract(*np.percentile(lowest, [75, 25], axis=0)) < _STEADY
     usual, stands = np.isin(_NAMES, ("y", "z")), upright > 0.05
 

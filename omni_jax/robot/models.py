@@ -1,11 +1,11 @@
 """From a maker's MJCF or URDF to a model with one free body at its root, and with shapes that are quick to collide."""
 
+import re
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 import mujoco
 import numpy as np
@@ -74,13 +74,12 @@ def _floating(spec: mujoco.MjSpec) -> mujoco.MjModel:
 def read_model(path: Path, what: str) -> Model:
     with reading(path, what):
         check_size(path, _MOST_BYTES)
-        root = ElementTree.parse(path).getroot()
-        if root.tag == "robot":
-            spec, speed_limits = read_urdf(root, path)
-            return Model(_floating(spec), speed_limits)
-        if root.tag != "mujoco":
-            raise InputError(f"it is neither MJCF nor URDF: its root element is <{root.tag}>")
-        return Model(_floating(mujoco.MjSpec.from_file(str(path))), {})
+        text = re.sub(rb"(?s)<!--.*?-->", b"", path.read_bytes())  # robots' own parsers allow anything in a comment
+        kind = re.search(rb"<(robot|mujoco)[\s>]", text)
+        if kind is None:
+            raise InputError("it is neither MJCF nor URDF: it has no <mujoco> or <robot>")
+        spec, speed_limits = read_urdf(text, path) if kind[1] == b"robot" else (mujoco.MjSpec.from_file(str(path)), {})
+        return Model(_floating(spec), speed_limits)
 
 
 def _simple(points: np.ndarray) -> np.ndarray:

@@ -64,7 +64,7 @@ def _fit(figure: Figure, pose: np.ndarray, limb: Limb, links: list[int], errors:
     starts = [
         (pose[free] + 0.1 + bend * (free == limb.middle - 1)).clip(low + 1e-4, high - 1e-4) for bend in (0.6, -0.8)
     ]
-    fits = [least_squares(residuals, start, bounds=(low, high), ftol=1e-4, max_nfev=60) for start in starts]
+    fits = [least_squares(residuals, start, bounds=(low, high), ftol=1e-4, max_nfev=60) for start in (*starts, middle)]
     return whole(min(fits, key=lambda fit: fit.cost).x)
 
 

@@ -1,6 +1,7 @@
 """Read a URDF as it is published. MuJoCo's own reader does the rest, once the meshes have been found for it."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -72,10 +73,11 @@ def _with_hulls(link: ElementTree.Element, urdf: Path, hulls: dict[str, np.ndarr
             link.append(kept)
 
 
-def read_urdf(robot: ElementTree.Element, path: Path) -> tuple[mujoco.MjSpec, dict[str, float]]:
+def read_urdf(text: bytes, path: Path) -> tuple[mujoco.MjSpec, dict[str, float]]:
     """Returns the model, and the speed limits of the joints that have one."""
-    if any("xacro" in part.tag for part in robot.iter()):
+    if b"<xacro:" in text:
         raise InputError("it has xacro macros; expand them with `xacro` first")
+    robot = ElementTree.fromstring(re.sub(rb"(?s)<gazebo[^>]*(?<!/)>.*?</gazebo>", b"", text).strip(b" \t\r\n\0"))
     plain, hulls = ElementTree.Element("robot", name=robot.get("name", "robot")), dict[str, np.ndarray]()
     ElementTree.SubElement(ElementTree.SubElement(plain, "mujoco"), "compiler", _COMPILER)
     plain.extend([*robot.findall("link"), *robot.findall("joint")])
