@@ -29,6 +29,7 @@ from omni_jax.files import write_whole
 from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.job import prepare
 from omni_jax.pipeline.variation import Family
+from omni_jax.problem.choices import Choices
 from omni_jax.problem.family import vary
 from omni_jax.problem.variants import requests
 from omni_jax.results.index import entry_for
@@ -110,7 +111,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
     with stage("read and prepare the clip"):
         clip, weights = omni_jax.load_motion(motion).resampled(30.0), omni_jax.Weights()
         scene = load_scene(options["object"], options["terrain"], clip.z_up_from_source)
-        job = prepare(clip, scene, omni_jax.load_robot("g1"), weights)
+        job = prepare(clip, scene, omni_jax.load_robot("g1"), Choices.of(weights))
     for _ in range(5):
         with stage("cold solve", 1 / 5):
             (nominal,) = solve_clips([job.problem])
@@ -132,7 +133,7 @@ def _stages(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, ob
         with each("judge it"):
             family.merits(change, solution)
             result = family.result(variant, change, solution)
-            entry = entry_for("clip", str(number), variant, result, float(solution.cost))
+            entry = entry_for("clip", str(number), variant, result, float(solution.cost), omni_jax.Physics())
         with each("encode it"):
             content = encode(Record(entry, "", ""), result, [])
         with each("write it"):

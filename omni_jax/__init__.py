@@ -18,8 +18,11 @@ if TYPE_CHECKING:
     from omni_jax.pipeline.augment import augment as augment
     from omni_jax.pipeline.batch import batch as batch
     from omni_jax.pipeline.demo import demo as demo
+    from omni_jax.pipeline.export import export as export
+    from omni_jax.pipeline.importing import import_result as import_result
     from omni_jax.pipeline.retarget import retarget as retarget
     from omni_jax.pipeline.run import Progress as Progress
+    from omni_jax.problem.margins import Margins as Margins
     from omni_jax.problem.variants import Ranges as Ranges
     from omni_jax.problem.variants import Variant as Variant
     from omni_jax.problem.variants import grid as grid
@@ -27,9 +30,12 @@ if TYPE_CHECKING:
     from omni_jax.problem.weights import Weights as Weights
     from omni_jax.results.dataset import Dataset as Dataset
     from omni_jax.results.dataset import load_dataset as load_dataset
+    from omni_jax.results.dynamics import Dynamics as Dynamics
+    from omni_jax.results.dynamics import check_dynamics as check_dynamics
     from omni_jax.results.index import Entry as Entry
     from omni_jax.results.metrics import Metrics as Metrics
     from omni_jax.results.metrics import evaluate as evaluate
+    from omni_jax.results.physics import Physics as Physics
     from omni_jax.results.result import Result as Result
     from omni_jax.results.result import load_result as load_result
     from omni_jax.robot.loading import add_robot as add_robot
@@ -38,10 +44,13 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Dataset": "results.dataset",
+    "Dynamics": "results.dynamics",
     "Entry": "results.index",
     "InputError": "errors",
+    "Margins": "problem.margins",
     "Metrics": "results.metrics",
     "Motion": "motion.motion",
+    "Physics": "results.physics",
     "Progress": "pipeline.run",
     "Ranges": "problem.variants",
     "Result": "results.result",
@@ -51,9 +60,12 @@ _MODULES = {
     "add_robot": "robot.loading",
     "augment": "pipeline.augment",
     "batch": "pipeline.batch",
+    "check_dynamics": "results.dynamics",
     "demo": "pipeline.demo",
     "evaluate": "results.metrics",
+    "export": "pipeline.export",
     "grid": "problem.variants",
+    "import_result": "pipeline.importing",
     "load_dataset": "results.dataset",
     "load_motion": "motion.readers",
     "load_result": "results.result",

@@ -45,13 +45,14 @@ def check_writable(path: Path) -> None:
         probe.touch(exist_ok=False)
 
 
-def write_whole(path: Path, content: bytes) -> None:
-    """Write the file whole, or leave what was there."""
+def write_whole(path: Path, content: bytes, durable: bool = True) -> None:
+    """Write the file whole, or leave what was there. Unless `durable`, that need not outlast a power cut."""
     with _writing(path) as partial:
         with partial.open("xb") as file:
             file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
         partial.replace(path)
 
 

@@ -48,6 +48,13 @@ def check_names(names: Sequence[str], known: Sequence[str], what: str) -> None:
         raise InputError(f"the {what} {repeated[0]} is given twice")
 
 
+def flag(name: str, text: str) -> bool:
+    words = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
+    if text.lower() not in words:
+        raise InputError(f"{name} must be true or false, not {text!r}")
+    return words[text.lower()]
+
+
 def number(name: str, text: str) -> float:
     """A comma is a decimal mark: no value here runs to thousands."""
     try:

@@ -59,11 +59,11 @@
        <geom type="mesh" mesh="left_knee_link_0" />
        <body name="left_ankle_pitch_link" pos="0 -9.4445e-05 -0.30001" quat="1 0 0 0">
         <inertial mass="0.074" diaginertia="1.89e-05 1.40805028e-05 6.91949724e-06" pos="-0.007269 0 0.011137" quat="0.603053129 0.36922476 0.36922476 0.603053129" />
-        <joint name="left_ankle_pitch_joint" type="hinge" pos="0 0 0" axis="0 1 0" ref="0" range="-0.87267 0.5236" />
+        <joint name="left_ankle_pitch_joint" type="hinge" pos="0 0 0" axis="0 1 0" ref="0" range="-0.87267 0.5236" actuatorfrcrange="-50 50" />
         <geom type="mesh" mesh="left_ankle_pitch_link_0" />
         <body name="left_ankle_roll_link" pos="0 0 -0.017558" quat="1 0 0 0">
          <inertial mass="0.608" diaginertia="0.00167217866 0.00161609989 0.000217621447" pos="0.026505 0 -0.016425" quat="-0.000481092 0.728481533 -0.000618967 0.68506499" />
-         <joint name="left_ankle_roll_joint" type="hinge" pos="0 0 0" axis="1 0 0" ref="0" range="-0.2618 0.2618" />
+         <joint name="left_ankle_roll_joint" type="hinge" pos="0 0 0" axis="1 0 0" ref="0" range="-0.2618 0.2618" actuatorfrcrange="-50 50" />
          <geom type="mesh" mesh="left_ankle_roll_link_0" />
          <body name="left_ankle_roll_sphere_3_link" pos="0.12 0.03 -0.03" quat="1 0 0 0">
           <inertial mass="0.001" diaginertia="1e-07 1e-07 1e-07" pos="0 0 0" quat="1 0 0 0" />
@@ -109,11 +109,11 @@
        <geom type="mesh" mesh="right_knee_link_0" />
        <body name="right_ankle_pitch_link" pos="0 9.4445e-05 -0.30001" quat="1 0 0 0">
         <inertial mass="0.074" diaginertia="1.89e-05 1.40805028e-05 6.91949724e-06" pos="-0.007269 0 0.011137" quat="0.603053129 0.36922476 0.36922476 0.603053129" />
-        <joint name="right_ankle_pitch_joint" type="hinge" pos="0 0 0" axis="0 1 0" ref="0" range="-0.87267 0.5236" />
+        <joint name="right_ankle_pitch_joint" type="hinge" pos="0 0 0" axis="0 1 0" ref="0" range="-0.87267 0.5236" actuatorfrcrange="-50 50" />
         <geom type="mesh" mesh="right_ankle_pitch_link_0" />
         <body name="right_ankle_roll_link" pos="0 0 -0.017558" quat="1 0 0 0">
          <inertial mass="0.608" diaginertia="0.00167217866 0.00161609989 0.000217621447" pos="0.026505 0 -0.016425" quat="0.000481092 0.728481533 0.000618967 0.68506499" />
-         <joint name="right_ankle_roll_joint" type="hinge" pos="0 0 0" axis="1 0 0" ref="0" range="-0.2618 0.2618" />
+         <joint name="right_ankle_roll_joint" type="hinge" pos="0 0 0" axis="1 0 0" ref="0" range="-0.2618 0.2618" actuatorfrcrange="-50 50" />
          <geom type="mesh" mesh="right_ankle_roll_link_0" />
          <body name="right_ankle_roll_sphere_3_link" pos="0.12 0.03 -0.03" quat="1 0 0 0">
           <inertial mass="0.001" diaginertia="1e-07 1e-07 1e-07" pos="0 0 0" quat="1 0 0 0" />

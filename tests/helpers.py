@@ -1,15 +1,16 @@
 import numpy as np
 import trimesh
 
-from omni_jax import Weights, load_robot
+from omni_jax import load_robot
 from omni_jax.pipeline.job import prepare
+from omni_jax.problem.choices import Choices
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.meshes import clean_mesh
 from omni_jax.scene.scene import Scene
 
 
 def job_for(motion, object=None, terrain=None):
-    return prepare(motion, Scene((object,) if object else (), terrain), load_robot("g1"), Weights())
+    return prepare(motion, Scene((object,) if object else (), terrain), load_robot("g1"), Choices.of())
 
 
 def mesh_of(*parts):

@@ -116,7 +116,7 @@ def test_soles_lie_flat_on_an_open_slope(walk):
 def test_a_raised_heel_is_not_flat(walk):
     joints = walk.positions[[0] * 40].copy()
     joints[25:, 7] = joints[25:, 10] + [-0.09, 0, 0.12]
-    phases = find_phases(replace(walk, positions=joints), Scene())
+    phases = find_phases(replace(walk.at(slice(40)), positions=joints), Scene())
     assert phases.planted[-1].all()
     assert phases.flat[[0, -1]].tolist() == [[1, 1], [0, 1]]
 

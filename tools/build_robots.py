@@ -58,6 +58,12 @@ def g1(models: Path) -> str:
     for link, parts in _points_by_link(older, {Geom.mjGEOM_MESH}).items():
         if link.endswith("wrist_yaw_link"):
             hulls[link].append(parts[-1])
+    for joint in map(older.joint, range(older.njnt)):  # only the older one limits the ankles' torques
+        if not revised.jnt_actfrclimited[own := joint.id]:
+            revised.jnt_actfrclimited[own], revised.jnt_actfrcrange[own] = (
+                older.jnt_actfrclimited[own],
+                older.jnt_actfrcrange[own],
+            )
     return _compact(revised, hulls, keep="ankle_roll_sphere")
 
 

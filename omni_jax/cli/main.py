@@ -13,6 +13,7 @@ from omni_jax.cli import printing
 from omni_jax.cli.datasets import augment, batch
 from omni_jax.cli.options import Common, Flat, Meshes
 from omni_jax.cli.printing import BAD_INPUT, INTERRUPTED, SOLVED, UNMET
+from omni_jax.cli.results import evaluate, export
 from omni_jax.errors import InputError
 
 
@@ -58,30 +59,6 @@ def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: 
     return _finish(omni_jax.retarget(clip, **common.solving, **meshes.scene), out, began)
 
 
-def _result_files(path: Path) -> list[Path]:
-    if not path.is_dir():
-        return [path]
-    dataset = omni_jax.load_dataset(path)
-    return [dataset.path(entry) for entry in dataset.select()]
-
-
-def evaluate(results: Positional[list[Path]], json: bool = False) -> int:
-    """Measure results on their true meshes. Exits with 3 if that shows a hard constraint to be unmet.
-
-    Args:
-        results: Result files, or a dataset's folder for its feasible results.
-        json: Print one line of JSON for each result, in place of the table.
-    """
-    files = [file for path in results for file in _result_files(path)]
-    if not files:
-        raise InputError("give at least one result file, or a dataset that has feasible results")
-    for file in files:  # refuse a bad one before the others have been measured
-        omni_jax.load_result(file)
-    measured = [(file, omni_jax.evaluate(omni_jax.load_result(file))) for file in files]
-    print(printing.json_lines(measured) if json else printing.table(measured))
-    return UNMET if any(metrics.failures for _, metrics in measured) else SOLVED
-
-
 def robot(action: Positional[Literal["add"]], model: Positional[str], out: Path) -> int:
     """Work out a humanoid's TOML from its model, and draw a picture to check it by.
 
@@ -99,7 +76,7 @@ def robot(action: Positional[Literal["add"]], model: Positional[str], out: Path)
 def main(arguments: list[str] | None = None) -> int:
     try:
         return tyro.extras.subcommand_cli_from_dict(
-            {command.__name__: command for command in (demo, retarget, augment, batch, evaluate, robot)},
+            {command.__name__: command for command in (demo, retarget, augment, batch, evaluate, export, robot)},
             prog="omni-jax",
             description="Retarget human motion to robots, keeping how the human stood toward objects and terrain.",
             args=arguments,

@@ -11,7 +11,9 @@ from tyro.conf import UseAppendAction, arg
 import omni_jax
 from omni_jax.errors import InputError
 from omni_jax.motion.skeletons import UpAxis
+from omni_jax.problem.margins import Margins
 from omni_jax.problem.variants import Ranges, load_variants, parse_grid
+from omni_jax.results.physics import Physics
 
 T = TypeVar("T")
 Flat = Annotated[T, arg(name="")]
@@ -20,6 +22,7 @@ Flat = Annotated[T, arg(name="")]
 
 @dataclass(frozen=True)
 class Common:
+    margins: Flat[Margins]
     robot: str = "g1"
     """g1, h1, t1, a robot's TOML file, a humanoid's MJCF or URDF, or a MuJoCo Menagerie name."""
     human_height: float | None = None
@@ -32,6 +35,10 @@ class Common:
     """Seconds into the clip at which to start."""
     end: float | None = None
     """Seconds into the clip at which to end."""
+    lead_in: float = 0.0
+    """Seconds to add before the clip, in which the robot gets there from standing. 2 is about right."""
+    lead_out: float = 0.0
+    """Seconds to add after it, in which the robot comes to stand."""
     up_axis: UpAxis | None = None
     """Which way is up in the motion. Without it, that is read from the body."""
     units: str | None = None
@@ -47,14 +54,22 @@ class Common:
 
     @property
     def solving(self) -> dict[str, Any]:
-        return {"robot": self.robot, "fps": self.fps, "self_collision": self.self_collision}
+        return {"robot": self.robot, "fps": self.fps, "margins": self.margins, "self_collision": self.self_collision}
 
     def load(self, motion: Path, meshes: Meshes) -> omni_jax.Motion:
         if meshes.object_poses and not meshes.object:
             raise InputError("--object-poses needs the object's mesh: give --object")
-        same = {name: getattr(self, name) for name in ("up_axis", "units", "joint_map", "body_model", "start", "end")}
+        same = {
+            name: getattr(self, name)
+            for name in ("up_axis", "units", "joint_map", "body_model", "start", "end", "lead_in", "lead_out")
+        }
         return omni_jax.load_motion(
-            motion, fps=self.source_fps, height=self.human_height, object_poses=meshes.object_poses, **same
+            motion,
+            fps=self.source_fps,
+            height=self.human_height,
+            object_poses=meshes.object_poses,
+            corrections=meshes.corrections,
+            **same,
         )
 
 
@@ -66,6 +81,8 @@ class Meshes:
     """An .npz or .csv with the path of an object that the motion's file has none for, in the order of the meshes."""
     terrain: Path | None = None
     """A mesh that stands still in the clip's world, in metres."""
+    corrections: Path | None = None
+    """A CSV file with the columns part, start, end and contact, which overrides when feet stand and hands hold on."""
 
     @property
     def scene(self) -> dict[str, Any]:
@@ -73,8 +90,21 @@ class Meshes:
 
 
 @dataclass(frozen=True)
+class Masses:
+    object_mass: UseAppendAction[tuple[float, ...]] = ()
+    """Kilograms; once for each object. Without it, 2."""
+    friction: float = Physics.friction
+    """The coefficient of friction of all contacts."""
+
+    @property
+    def physics(self) -> Physics:
+        return Physics(self.object_mass or Physics.object_mass, self.friction)
+
+
+@dataclass(frozen=True)
 class Variants:
     ranges: Flat[Ranges]
+    masses: Flat[Masses]
     variants: int | None = None
     """How many variants to draw from the ranges."""
     seed: int = 0
@@ -87,6 +117,8 @@ class Variants:
     """Swap left and right in every second draw, or add a mirrored twin of each given variant."""
     chunk: int | None = None
     """The most problems to solve at once. Without it, that follows from the device's memory."""
+    dynamics: bool = True
+    """Put the figures of the dynamics check in the index."""
 
     def arguments(self, needed: bool) -> dict[str, Any]:
         ways = (self.variants is not None) + bool(self.grid) + (self.listed is not None)
@@ -95,5 +127,5 @@ class Variants:
         if self.variants is None and self.ranges != Ranges():
             raise InputError("ranges are for drawing from: give --variants")
         given = parse_grid(self.grid) if self.grid else self.listed and load_variants(self.listed)
-        shared = {name: getattr(self, name) for name in ("seed", "ranges", "mirror", "chunk")}
-        return {"variants": given or self.variants or 0, **shared}
+        shared = {name: getattr(self, name) for name in ("seed", "ranges", "mirror", "chunk", "dynamics")}
+        return {"variants": given or self.variants or 0, "physics": self.masses.physics, **shared}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections import Counter
 from dataclasses import asdict, fields
 from itertools import groupby
 from pathlib import Path
@@ -11,9 +12,11 @@ from typing import TYPE_CHECKING
 from omni_jax.motion.skeletons import PARTS
 
 if TYPE_CHECKING:
+    from omni_jax.pipeline.export import Exported
     from omni_jax.pipeline.run import Progress
     from omni_jax.results.dataset import Dataset
     from omni_jax.results.metrics import Metrics
+    from omni_jax.results.physics import Physics
     from omni_jax.results.result import Check, Result
     from omni_jax.robot.robot import Robot
 
@@ -93,6 +96,21 @@ def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...]
         f"Wrote {dataset.folder / 'index.csv'}",
     ]
     return "\n".join(line for line in lines if isinstance(line, str))
+
+
+def export_summary(exported: list[Exported], out: Path, physics: Physics | None) -> str:
+    first, frames = exported[0], sum(each.frames for each in exported)
+    what = first.file if len(exported) == 1 else f"{len(exported):,} motions in {out}"
+    lines = [f"Wrote {what}: {frames:,} frames at {first.fps:g} frames/s."]
+    if physics is not None:
+        masses = ", ".join(f"{mass:g}" for mass in physics.masses)
+        lines.append(
+            f"NAME_scene/ has the labels and the scene: friction {physics.friction:g}, any object {masses} kg."
+        )
+    notes = Counter(note for each in exported for note in each.notes)
+    return "\n".join(
+        lines + [f"Mind{f', in {count:,}' * (len(exported) > 1)}: {note}." for note, count in notes.items()]
+    )
 
 
 def json_lines(measured: list[tuple[Path, Metrics]]) -> str:

@@ -26,6 +26,25 @@ def moved_poses(poses: np.ndarray, turn: np.ndarray, scale: float) -> np.ndarray
     return np.hstack([scale * poses[:, :3] @ turn.T, turns.as_quat(scalar_first=True)])
 
 
+def rates(values: np.ndarray, fps: float) -> np.ndarray:
+    """Central differences along the first axis, and one-sided ones at its ends."""
+    return np.gradient(values, 1 / fps, axis=0)
+
+
+def without_flips(quaternions: np.ndarray) -> np.ndarray:
+    """The same rotations (frames, ..., 4), each with the sign that is nearer to the one before."""
+    flips = np.where((quaternions[1:] * quaternions[:-1]).sum(axis=-1, keepdims=True) < 0, -1, 1)
+    return np.concatenate([quaternions[:1], quaternions[1:] * flips.cumprod(axis=0)])
+
+
+def angular_velocities(quaternions: np.ndarray, fps: float) -> np.ndarray:
+    """In the world, from wxyz quaternions (frames, ..., 4), by the same differences as `rates`."""
+    frames = np.arange(len(quaternions))
+    before, after = np.maximum(frames - 1, 0), np.minimum(frames + 1, frames[-1])
+    first, last = (Rotation.from_quat(quaternions[each].reshape(-1, 4), scalar_first=True) for each in (before, after))
+    return ((last * first.inv()).as_rotvec().reshape(*quaternions.shape[:-1], 3).T * fps / (after - before)).T
+
+
 def into_frame(poses: np.ndarray, points: np.ndarray) -> np.ndarray:
     """World points (frames, N, 3) in the frame of each pose (frames, 7)."""
     return (points - poses[:, None, :3]) @ as_matrices(poses)[..., :3]

@@ -6,7 +6,7 @@ import numpy as np
 
 from omni_jax.errors import InputError, reading
 from omni_jax.files import check_size, open_npz
-from omni_jax.motion.inert_pickle import load_arrays
+from omni_jax.inert_pickle import load_arrays
 from omni_jax.names import words
 
 BODY_PARENTS = (-1, 0, 0, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 9, 12, 13, 14, 16, 17, 18, 19)

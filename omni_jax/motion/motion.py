@@ -8,6 +8,7 @@ from scipy.interpolate import make_interp_spline
 
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import MIRROR, poses_between, unit
+from omni_jax.motion.corrections import Correction
 from omni_jax.motion.skeletons import HANDS, Skeleton, UpAxis
 from omni_jax.motion.up_axis import z_up_from
 
@@ -34,6 +35,9 @@ class Motion:
     """The source's, before it was turned."""
     notes: tuple[str, ...] = ()
     """What was worked out and not given, for the summary."""
+    leads: tuple[float, float] = (0.0, 0.0)
+    """Seconds that are to be added at its start and its end, in which to get from and to standing."""
+    corrections: tuple[Correction, ...] = ()
 
     @property
     def object_poses(self) -> np.ndarray | None:
@@ -69,6 +73,7 @@ class Motion:
             skeleton=self.skeleton.with_sides_swapped(),
             axes=self.axes[:, _SIDES_SWAPPED] @ MIRROR,
             object_tracks=tuple(poses * [1, -1, 1, 1, -1, 1, -1] for poses in self.object_tracks),
+            corrections=tuple(each.mirrored() for each in self.corrections),
         )
 
     def at(self, frames: np.ndarray | slice) -> "Motion":
@@ -77,14 +82,24 @@ class Motion:
 
     def resampled(self, fps: float) -> "Motion":
         """Frame k is the motion at time k / fps, up to the last frame."""
-        count = int((len(self.positions) - 1) * fps / self.fps + 1e-9) + 1
-        if not 2 <= count <= MOST_FRAMES:
-            raise InputError(f"at {fps:g} frames/s the clip has {count:,} frames; it must have 2 to {MOST_FRAMES:,}")
-        given = np.arange(len(self.positions))
-        wanted = np.minimum(np.arange(count) * self.fps / fps, given[-1])
+        given, wanted = np.arange(len(self.positions)), frames_at(len(self.positions), self.fps, fps)
         positions, axes = (make_interp_spline(given, values, k=1)(wanted) for values in (self.positions, self.axes))
         tracks = tuple(poses_between(given, poses, wanted) for poses in self.object_tracks)
         return replace(self, positions=positions, axes=unit(axes), fps=fps, object_tracks=tracks)
+
+
+def frames_at(frames: int, given_fps: float, fps: float) -> np.ndarray:
+    """Where the frames of another rate fall among so many."""
+    count = int((frames - 1) * fps / given_fps + 1e-9) + 1
+    if not 2 <= count <= MOST_FRAMES:
+        raise InputError(f"at {fps:g} frames/s the clip has {count:,} frames; it must have 2 to {MOST_FRAMES:,}")
+    return np.minimum(np.arange(count) * given_fps / fps, frames - 1)
+
+
+def checked_leads(lead_in: float, lead_out: float) -> tuple[float, float]:
+    if not all(seconds == 0 or 1 <= seconds <= 30 for seconds in (lead_in, lead_out)):
+        raise InputError("--lead-in and --lead-out must be from 1 to 30 seconds, or 0 for none")
+    return lead_in, lead_out
 
 
 def checked_fps(fps: float, what: str) -> float:

@@ -12,7 +12,8 @@ from omni_jax.errors import InputError, reading
 from omni_jax.files import as_paths, check_size, open_npz
 from omni_jax.motion.bvh import lead_in, read_bvh
 from omni_jax.motion.capture import Capture, array_capture, to_motion
-from omni_jax.motion.motion import Motion, checked_height
+from omni_jax.motion.corrections import load_corrections
+from omni_jax.motion.motion import Motion, checked_height, checked_leads
 from omni_jax.motion.orientations import body_axes
 from omni_jax.motion.rigged import read_joint_map, rig_capture
 from omni_jax.motion.sizes import estimate_height
@@ -110,6 +111,9 @@ def load_motion(
     object_poses: str | Path | Sequence[str | Path] | None = None,
     start: float | None = None,
     end: float | None = None,
+    lead_in: float = 0.0,
+    lead_out: float = 0.0,
+    corrections: str | Path | None = None,
     fallback_fps: float | None = None,
 ) -> Motion:
     """Read a clip. What is given here overrides what the file holds and what the body shows.
@@ -125,11 +129,15 @@ def load_motion(
         object_poses: Files with the objects' paths, in the order of their meshes. They follow the clip's own.
         start: In seconds: where to cut the clip.
         end: Likewise.
+        lead_in: Seconds to add before the clip, in which the robot gets there from standing.
+        lead_out: Seconds to add after it, in which the robot comes to stand.
+        corrections: A CSV file that overrides when feet are planted, or hands hold on.
         fallback_fps: For a file that stores no frame rate.
     """
     path, tracks = Path(path), tuple(track for file in as_paths(object_poses) for track in load_tracks(file))
     joints, model = (None if each is None else Path(each) for each in (joint_map, body_model))
     aids = Aids(joints, model, None if height is None else checked_height(height))
+    leads, corrected = checked_leads(lead_in, lead_out), load_corrections(Path(corrections)) if corrections else ()
     with reading(path, "motion"):
         if path.suffix.lower() not in READERS:
             raise InputError(f"unknown format {path.suffix!r}; the formats are {', '.join(READERS)}")
@@ -139,6 +147,7 @@ def load_motion(
         capture = replace(
             capture, fps=fallback_fps if capture.fps is None else capture.fps, tracks=capture.tracks + tracks
         )
-        return to_motion(
+        motion = to_motion(
             replace(capture, **{key: value for key, value in given.items() if value is not None}), start, end
         )
+    return replace(motion, leads=leads, corrections=corrected)

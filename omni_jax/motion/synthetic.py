@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
+from omni_jax.geometry.two_bones import reach
 from omni_jax.motion.skeletons import SMPL
 
 FPS, SECONDS = 30, 9.0
@@ -47,16 +48,6 @@ def _ankle_path(time: np.ndarray, steps: tuple, y: float) -> np.ndarray:
     return path
 
 
-def _limb(root: np.ndarray, end: np.ndarray, upper: float, lower: float, bend: list[float]) -> np.ndarray:
-    """(frames, 3 joints, 3): two bones from `root` toward `end`, with their joint out toward `bend`."""
-    distance = np.linalg.norm(end - root, axis=1, keepdims=True)
-    along, reach = (end - root) / distance, np.minimum(distance, 0.995 * (upper + lower))
-    out = bend - along * (along @ bend)[:, None]
-    forward = (upper**2 - lower**2 + reach**2) / (2 * reach)
-    joint = root + along * forward + out / np.linalg.norm(out, axis=1, keepdims=True) * np.sqrt(upper**2 - forward**2)
-    return np.stack([root, joint, root + along * reach], axis=1)
-
-
 def carry_onto_platform() -> Clip:
     time = np.arange(int(SECONDS * FPS)) / FPS
     ankles = [_ankle_path(time, steps, y) for steps, y in zip(_STEPS, (0.11, -0.11))]
@@ -74,12 +65,12 @@ def carry_onto_platform() -> Clip:
     joints[:, SMPL.spine] = hips[:, None] + _SPINE[:, None] * trunk[:, None]
     for side, sign in enumerate((1, -1)):
         across = np.array([0, sign, 0])
-        leg = _limb(hips + 0.09 * across, ankles[side], _THIGH, _SHIN, [1, 0.25 * sign, 0])
+        leg = reach(hips + 0.09 * across, ankles[side], _THIGH, _SHIN, [1, 0.25 * sign, 0])
         joints[:, SMPL.legs[side]] = np.concatenate([leg, leg[:, 2:] + [0.14, 0, -0.055]], axis=1)
         shoulder = hips + _SHOULDER * trunk + 0.19 * across
         hanging = shoulder + [0.05, 0.06 * sign, -0.52] + 0.35 * (ankles[1 - side] - ankles[side]) * [1, 0, 0]
         holding = box + np.array([-0.1, (BOX_SIZE[1] / 2 + 0.035) * sign, 0.13])
         wrist = (1 - reaching) * hanging + reaching * holding
-        joints[:, SMPL.arms[side]] = _limb(shoulder, wrist, _UPPER_ARM, _FOREARM, [-1, 0.5 * sign, 0])
+        joints[:, SMPL.arms[side]] = reach(shoulder, wrist, _UPPER_ARM, _FOREARM, [-1, 0.5 * sign, 0])
         joints[:, 13 + side] = shoulder - 0.12 * across  # the collar
     return Clip(joints, np.hstack([box, np.tile([1, 0, 0, 0], (len(time), 1))]))

@@ -8,10 +8,13 @@ from omni_jax.motion.motion import Motion, checked_fps
 from omni_jax.motion.readers import load_motion
 from omni_jax.pipeline.production import Failure, Output, Settings, produce
 from omni_jax.pipeline.run import Progress, Run, Source, checked_chunk
+from omni_jax.problem.choices import Choices
+from omni_jax.problem.margins import Margins
 from omni_jax.problem.variants import Draw, Ranges, Variant, body_of, requests
 from omni_jax.problem.weights import Weights
 from omni_jax.results.dataset import Dataset
 from omni_jax.results.index import checked_name
+from omni_jax.results.physics import Physics
 from omni_jax.results.store import open_store
 from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
@@ -46,7 +49,10 @@ def augment(
     terrain: MeshSource | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
+    margins: Margins | None = None,
     self_collision: bool = True,
+    dynamics: bool = True,
+    physics: Physics | None = None,
     name: str | None = None,
     chunk: int | None = None,
     progress: Callable[[Progress], None] | None = None,
@@ -60,8 +66,10 @@ def augment(
         seed: The same seed gives the same draws.
         ranges: What to draw from.
         mirror: Swap left and right in every second draw, or add a mirrored twin of each given variant.
-        robot: As for `retarget`, and so are `object`, `terrain`, `fps`, `weights` and `self_collision`. Of several
-            objects, the variants change the first.
+        robot: As for `retarget`, and so are `object`, `terrain`, `fps`, `weights`, `margins` and
+            `self_collision`. Of several objects, the variants change the first.
+        dynamics: Whether the index has the figures of the dynamics check.
+        physics: The objects' masses and the friction, for that check.
         name: The clip's name in the dataset. Without it, that is the file's.
         chunk: The most variants to solve at once. Without it, that follows from the device's memory.
         progress: Called whenever the counts change.
@@ -76,7 +84,12 @@ def augment(
     loaded = motion.resampled(checked_fps(fps, "--fps")), load_scene(object, terrain, motion.z_up_from_source)
     _check_bodies(wanted, loaded[1], mirror)
     settings = Settings(
-        robot, weights or Weights(), self_collision, checked_chunk(chunk), clips=1, variants=len(wanted)
+        robot,
+        Choices.of(weights, margins, self_collision),
+        (physics or Physics()) if dynamics else None,
+        checked_chunk(chunk),
+        clips=1,
+        variants=len(wanted),
     )
     with open_store(Path(out)) as store:
         run = Run(store, settings, wanted, mirror, progress)

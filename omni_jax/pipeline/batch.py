@@ -7,7 +7,7 @@ from threading import Lock
 from typing import Any
 
 from omni_jax.errors import InputError
-from omni_jax.motion.motion import Motion, checked_fps, checked_height
+from omni_jax.motion.motion import Motion, checked_fps, checked_height, checked_leads
 from omni_jax.motion.readers import load_motion
 from omni_jax.motion.sizes import in_metres
 from omni_jax.motion.skeletons import UpAxis
@@ -15,9 +15,12 @@ from omni_jax.pipeline import cluster
 from omni_jax.pipeline.clips import Clip, find_clips
 from omni_jax.pipeline.production import Settings, produce
 from omni_jax.pipeline.run import Progress, Run, Source, checked_chunk
+from omni_jax.problem.choices import Choices
+from omni_jax.problem.margins import Margins
 from omni_jax.problem.variants import Ranges, Variant, requests
 from omni_jax.problem.weights import Weights
 from omni_jax.results.dataset import Dataset
+from omni_jax.results.physics import Physics
 from omni_jax.results.store import open_store
 from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
@@ -60,9 +63,14 @@ def batch(
     body_model: str | Path | None = None,
     start: float | None = None,
     end: float | None = None,
+    lead_in: float = 0.0,
+    lead_out: float = 0.0,
     fps: float = 30.0,
     weights: Weights | None = None,
+    margins: Margins | None = None,
     self_collision: bool = True,
+    dynamics: bool = True,
+    physics: Physics | None = None,
     chunk: int | None = None,
     ray: str | None = None,
     workers: int | None = None,
@@ -80,7 +88,7 @@ def batch(
         human_height: In metres, for the clips that a manifest gives none.
         source_fps: For the clips whose file and manifest give no frame rate.
         up_axis: For the clips that a manifest gives none. So are `units`, `joint_map`, `body_model`, `start` and `end`,
-            which are as for `load_motion`.
+            which with `lead_in` and `lead_out` are as for `load_motion`.
         ray: The address of a Ray cluster to solve on.
         workers: How many Ray workers. Without it, there is one for each GPU, or for each machine if there are none.
 
@@ -95,11 +103,19 @@ def batch(
         "height": None if human_height is None else checked_height(human_height),
         "units": None if units is None else in_metres(units),
         **{"up_axis": up_axis, "joint_map": joint_map, "body_model": body_model, "start": start, "end": end},
+        **dict(zip(("lead_in", "lead_out"), checked_leads(lead_in, lead_out))),
     }
     reader = _Reader(checked_fps(fps, "--fps"), defaults)
     found = find_clips(Path(clips), None if meshes is None else Path(meshes), Path(out))
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
-    settings = Settings(robot, weights or Weights(), self_collision, checked_chunk(chunk), len(found), len(wanted))
+    settings = Settings(
+        robot,
+        Choices.of(weights, margins, self_collision),
+        (physics or Physics()) if dynamics else None,
+        checked_chunk(chunk),
+        len(found),
+        len(wanted),
+    )
     with cluster.connected(ray), open_store(Path(out)) as store:
         run = Run(store, settings, wanted, mirror, progress)
         tasks = run.tasks(Source(clip.name, partial(reader.read, clip)) for clip in found)

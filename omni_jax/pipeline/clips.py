@@ -19,7 +19,18 @@ _OMOMO_ENDING = "_cleaned_simplified"
 _NUMBERS = {"human_height": "height", "source_fps": "fps", "start": "start", "end": "end"}
 """Columns, and what `load_motion` calls them."""
 _LISTS = ("object", "object_poses")
-_COLUMNS = ("motion", *_LISTS, "terrain", "name", *_NUMBERS, "up_axis", "units", "joint_map", "body_model")
+_COLUMNS = (
+    "motion",
+    *_LISTS,
+    "terrain",
+    "name",
+    *_NUMBERS,
+    "up_axis",
+    "units",
+    "joint_map",
+    "body_model",
+    "corrections",
+)
 
 
 @dataclass(frozen=True)
@@ -117,7 +128,7 @@ def _in_manifest(manifest: Path) -> list[Clip]:
             raise InputError(f"a second clip is called {name}; give it another in the column `name`")
         taken.add(name.casefold())
         reading: dict[str, Any] = {_NUMBERS[key]: number(key, row[key]) for key in _NUMBERS if key in row}
-        reading |= {key: path(row[key]) for key in ("joint_map", "body_model") if key in row}
+        reading |= {key: path(row[key]) for key in ("joint_map", "body_model", "corrections") if key in row}
         reading |= {key: row[key].lower().replace(",", ".") for key in ("up_axis", "units") if key in row}
         if reading.get("up_axis", "z") not in get_args(UpAxis):
             raise InputError(f"up_axis must be y or z, or one of x, -x, -y and -z, not {row['up_axis']!r}")

@@ -10,11 +10,12 @@ from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, HANDS, KEYPOINTS
 from omni_jax.problem.build import build_problem
+from omni_jax.problem.choices import Choices
 from omni_jax.problem.contacts import palm_shares, still_shares
+from omni_jax.problem.leads import with_leads
 from omni_jax.problem.phases import Phases, find_phases
 from omni_jax.problem.problem import Problem, padded
 from omni_jax.problem.scaling import Scaled, scale_to_robot
-from omni_jax.problem.weights import Weights
 from omni_jax.results.contacts import ContactRecord
 from omni_jax.results.result import Check, Result
 from omni_jax.robot.robot import Robot
@@ -22,6 +23,7 @@ from omni_jax.scene.scene import Body, Scene
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.solvers.solution import CROSSING, CROSSING_TOLERANCE, Solution
 from omni_jax.terms.places import Places
+from omni_jax.terms.rest_pose import standing
 from omni_jax.terms.term import Constraint
 from omni_jax.terms.touch import TOUCH
 
@@ -133,10 +135,12 @@ def _with_tracks_for(scene: Scene, motion: Motion) -> Motion:
     return replace(motion, object_tracks=motion.object_tracks[:meshes])
 
 
-def prepare(motion: Motion, scene: Scene, robot: Robot, weights: Weights, self_collision: bool = True) -> Job:
+def prepare(motion: Motion, scene: Scene, robot: Robot, choices: Choices) -> Job:
     """Find the contact phases, scale to the robot, and build the terms, at the motion's frame rate."""
-    motion = _with_tracks_for(scene, motion)
+    motion, firmness = with_leads(_with_tracks_for(scene, motion), scene)
     phases = find_phases(motion, scene)
     scaled = scale_to_robot(motion, scene, phases, robot.height)
-    problem = build_problem(motion, scene, robot, phases, scaled, weights, self_collision)
+    problem = build_problem(motion, scene, robot, phases, scaled, choices)
+    if firmness.any():
+        problem = replace(problem, terms=(*problem.terms, standing(robot.rest_pose[robot.linkage.moving], firmness)))
     return Job(motion, scene, robot, phases, scaled, padded(problem))

@@ -20,12 +20,13 @@ from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import Job, prepare
 from omni_jax.pipeline.streams import bucketed, overlapped
 from omni_jax.pipeline.variation import Family, Merits
+from omni_jax.problem.choices import Choices
 from omni_jax.problem.family import vary
 from omni_jax.problem.layout import Change
 from omni_jax.problem.problem import Problem, longer
 from omni_jax.problem.variants import Draw, Variant
-from omni_jax.problem.weights import Weights
 from omni_jax.results.index import entry_for
+from omni_jax.results.physics import Physics
 from omni_jax.results.store import Record, encode
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Scene
@@ -46,8 +47,9 @@ T = TypeVar("T")
 @dataclass(frozen=True)
 class Settings:
     robot: Robot
-    weights: Weights
-    self_collision: bool
+    choices: Choices
+    physics: Physics | None
+    """For the dynamics check, if there is to be one."""
     chunk: int | None
     """The most problems to solve at once."""
     clips: int
@@ -132,7 +134,7 @@ def _guarded(function: Callable[[list[T]], Iterable], clip_of: Callable[[T], str
 def _prepare(settings: Settings, tasks: list[Task]) -> Iterator[_Clip]:
     for task in tasks:
         motion, scene = (task.motion.mirrored(), task.scene.mirrored()) if task.mirrored else (task.motion, task.scene)
-        yield _Clip(task, prepare(motion, scene, settings.robot, settings.weights, settings.self_collision))
+        yield _Clip(task, prepare(motion, scene, settings.robot, settings.choices))
 
 
 def _clip_plan(settings: Settings, problem: Problem) -> chunks.Chunking:
@@ -159,7 +161,7 @@ def _items(settings: Settings, clips: list[_Clip]) -> Iterator[_Item]:
             yield _Item(clip, name, request, clip.nominal)
             continue
         if family is None:
-            family = Family.of(clip.job, clip.nominal, settings.weights.anchor)
+            family = Family.of(clip.job, clip.nominal, settings.choices.weights.anchor)
             plan = chunks.chunking(family.problem, settings.variants, settings.chunk)
             family = replace(family, problem=chunks.on_devices(family.problem, plan))
         yield _Item(clip, name, family.variant(request), None, family, plan)
@@ -183,7 +185,7 @@ def _solve_variants(schedule: Schedule, items: list[_Item]) -> Iterable[_Item]:
     return [new if (new.merits or ()) > (old.merits or ()) else old for old, new in zip(items, tried)]
 
 
-def _encode(items: list[_Item]) -> Iterator[Output]:
+def _encode(physics: Physics | None, items: list[_Item]) -> Iterator[Output]:
     for item in items:
         task, job, solution = item.clip.task, item.clip.job, item.solution
         assert solution is not None
@@ -194,7 +196,7 @@ def _encode(items: list[_Item]) -> Iterator[Output]:
         if task.mirrored:  # the meshes are stored as they were given
             object, terrain = result.object_stretch @ MIRROR, result.terrain_stretch @ MIRROR
             result = replace(result, scene=task.scene, object_stretch=object, terrain_stretch=terrain)
-        entry = entry_for(task.clip, item.name, item.variant, result, float(solution.cost))
+        entry = entry_for(task.clip, item.name, item.variant, result, float(solution.cost), physics)
         record = Record(entry, task.source, digest(task.requests[item.name]))
         yield Output(record, encode(record, result, task.shared_files), result.device)
 
@@ -226,4 +228,4 @@ def produce(tasks: Iterable[Task | Failure], settings: Settings) -> Iterator[Out
         groups = bucketed(items, variant_bucket, most_open=1)
         items = stage(partial(_solve_variants, schedule), lambda item: item.clip.task.clip, groups, streams)
     with serial_blas():
-        yield from stage(_encode, lambda item: item.clip.task.clip, singly(items), cores)
+        yield from stage(partial(_encode, settings.physics), lambda item: item.clip.task.clip, singly(items), cores)

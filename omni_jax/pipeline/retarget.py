@@ -7,6 +7,8 @@ from omni_jax.motion.readers import load_motion
 from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.job import prepare
+from omni_jax.problem.choices import Choices
+from omni_jax.problem.margins import Margins
 from omni_jax.problem.weights import Weights
 from omni_jax.results.result import Result
 from omni_jax.robot.loading import load_robot
@@ -23,6 +25,7 @@ def retarget(
     terrain: MeshSource | None = None,
     fps: float = 30.0,
     weights: Weights | None = None,
+    margins: Margins | None = None,
     self_collision: bool = True,
 ) -> Result:
     """Retarget a human clip to a robot, keeping how the human stood toward the object and the terrain.
@@ -34,6 +37,7 @@ def retarget(
         terrain: A mesh that stands still in the clip's world, in metres.
         fps: The result's frame rate.
         weights: How much each cost counts.
+        margins: How far to keep from the joints' limits and from the scene.
         self_collision: Whether the robot's links are kept out of each other.
 
     Returns:
@@ -45,7 +49,9 @@ def retarget(
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
     motion = motion if isinstance(motion, Motion) else load_motion(motion)
     scene = load_scene(object, terrain, motion.z_up_from_source)
-    job = prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, weights or Weights(), self_collision)
+    job = prepare(
+        motion.resampled(checked_fps(fps, "--fps")), scene, robot, Choices.of(weights, margins, self_collision)
+    )
     use_compile_cache()
     with serial_blas():
         return job.result(solve_clips([job.problem])[0])

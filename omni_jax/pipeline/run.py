@@ -101,9 +101,18 @@ class Run:
         except Exception as error:  # whatever is wrong with one clip, the others go on
             return [Failure.of(source.name, error)]
         parts = {shared_file(part): part for part in shared_parts(self.settings.robot, scene)}
-        body = (motion.positions, motion.axes, *motion.object_tracks, motion.skeleton, motion.fps, motion.height)
+        body = (
+            motion.positions,
+            motion.axes,
+            *motion.object_tracks,
+            motion.skeleton,
+            motion.fps,
+            motion.height,
+            motion.leads,
+            motion.corrections,
+        )
         made_from = digest(
-            code_digest(), *body, *parts, scene.terrain_turn, self.settings.weights, self.settings.self_collision
+            code_digest(), *body, *parts, scene.terrain_turn, self.settings.choices, self.settings.physics
         )
         self.store.expect(source.name, made_from)
         wanted = self._wanted(scene)

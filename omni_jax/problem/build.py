@@ -5,7 +5,8 @@ import numpy as np
 from omni_jax.geometry.poses import IDENTITY, as_matrices, into_frame
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, KEYPOINTS, TRUNK
-from omni_jax.problem.contacts import contact_terms, orientation_term, side_term
+from omni_jax.problem.choices import Choices
+from omni_jax.problem.contacts import clearances, contact_terms, orientation_term, side_term
 from omni_jax.problem.fences import find_fences
 from omni_jax.problem.interaction_mesh import mesh_laplacian
 from omni_jax.problem.phases import Phases
@@ -13,7 +14,6 @@ from omni_jax.problem.problem import Problem
 from omni_jax.problem.scaling import Scaled
 from omni_jax.problem.scene_points import ground_points, object_points, terrain_points
 from omni_jax.problem.start import first_guess
-from omni_jax.problem.weights import Weights
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.meshes import Mesh, once_per_mesh
 from omni_jax.scene.prepared import object_surface, terrain_surface
@@ -41,10 +41,11 @@ def _about_centre(object: Mesh) -> np.ndarray:
 
 
 def build_problem(
-    motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, weights: Weights, keep_apart: bool
+    motion: Motion, scene: Scene, robot: Robot, phases: Phases, scaled: Scaled, choices: Choices
 ) -> Problem:
     """The problem's world is the robot's, with `scaled.origin` moved to zero."""
     fps, scale, moving = motion.fps, scaled.scale, robot.linkage.moving
+    weights, clearance = choices.weights, choices.margins.clearance
     sites, keypoints = robot.sites(KEYPOINTS), scaled.keypoints - scaled.origin
     trunk = keypoints[:, [KEYPOINTS.index(name) for name in TRUNK]]
     start = first_guess(trunk, robot.linkage, robot.sites(TRUNK), robot.rest_pose)[:, robot.linkage.columns]
@@ -57,7 +58,7 @@ def build_problem(
         terrain = scene.terrain.transformed(scale * np.eye(3), -scaled.origin)
         underfoot = np.concatenate([underfoot, terrain_points(terrain, keypoints[:, 0])], axis=1)
         obstacles[Body.TERRAIN] = Obstacle(
-            terrain_surface(scene.terrain, phases.source.ground, scale, scaled.origin), unmoved
+            terrain_surface(scene.terrain, phases.source.ground, scale, scaled.origin), unmoved, clearance=clearance
         )
     supports = 1 + len(obstacles)
     laplacian, weight = mesh_laplacian(keypoints, underfoot), weights.interaction
@@ -70,7 +71,7 @@ def build_problem(
     ):
         points, world_from_object = _about_centre(mesh), as_matrices(poses)
         world_from_object[..., 3] += world_from_object[..., :3] @ mesh.centre - scaled.origin
-        obstacles[body] = Obstacle(object_surface(mesh), world_from_object)
+        obstacles[body] = Obstacle(object_surface(mesh), world_from_object, clearance=clearance)
         # On the human's side the object shrinks with the human. On the robot's side it has its real size.
         around, shrunk = scale * (into_frame(given, motion.keypoints(KEYPOINTS)) - mesh.centre), scale * points
         laplacian = mesh_laplacian(around, shrunk)
@@ -86,13 +87,13 @@ def build_problem(
         *acceleration(fps, weights.acceleration, weights.base_acceleration, weights.acceleration),
         rest_pose(robot.rest_pose[moving], weights.rest_pose * robot.rest_stiffness[moving]),
         *contact_terms(phases, scaled, robot, obstacles, fps, weights),
-        joint_limits(robot.lower[moving], robot.upper[moving]),
+        joint_limits(robot.lower[moving], robot.upper[moving], choices.margins.joint_share),
         joint_speed_limits(robot.speed_limits[moving], fps),
         no_sliding(robot.feet, phases.toes, phases.heels, fps),
         on_support(robot.parts.patches[FEET], phases.planted, supports),
-        *non_penetration([*map(body_name, obstacles)]),
+        *non_penetration([*map(body_name, obstacles)], robot.parts.patches, clearances(phases.touches, clearance)),
     ]
-    hulls = robot.hulls if keep_apart else None
+    hulls = robot.hulls if choices.self_collision else None
     terms += [self_collision(), limbs_apart(robot.parts.limbs, scaled.in_world(motion.limbs()))] if hulls else []
     return Problem(
         robot.linkage.tree,

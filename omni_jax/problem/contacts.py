@@ -29,6 +29,8 @@ _EDGE_ON, _FACING = 0.25, 0.6
 """Cosines between which a touch goes over from the fingertips or the hand's edge to the palm."""
 _STILL, _SLIDING = 0.03, 0.06
 """Metres a second between which a human's palm goes over from the one to the other."""
+_APPROACH = (0.1, 0.3)
+"""Seconds from a touch between which a part's clearance comes back."""
 _LOOSE_DEPTH, _PLANTED_SHARE = 0.3, 0.1
 _USUAL_UP = np.array([-0.42, 0, 0.91])
 """In the axes of a flat foot, for one that the clip never shows flat: the toe is 25° below the ankle."""
@@ -80,6 +82,11 @@ def _targets(touches: Touches, scaled: Scaled, robot: Robot, with_palm: np.ndarr
 def side_term(fences: Fences, scaled: Scaled, robot: Robot, obstacles: dict[int, Obstacle]) -> AnyTerm:
     places = Places.of(fences.body, scaled.on_body(fences.points, fences.body), fences.normals)
     return same_sides(robot.parts.limbs, _on_paths(places, obstacles), fences.share)
+
+
+def clearances(touches: Touches, clearance: float) -> np.ndarray:
+    """(frames, parts + 1): how far each part keeps from the scene, and then the rest of the robot."""
+    return clearance * np.pad(np.interp(touches.seconds_away, _APPROACH, [0, 1]), ((0, 0), (0, 1)), constant_values=1)
 
 
 def _sole_axes(axes: np.ndarray, normals: np.ndarray, flat: np.ndarray) -> np.ndarray:

@@ -7,8 +7,9 @@ from scipy.ndimage import gaussian_filter1d
 
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import unit
+from omni_jax.motion.corrections import overrides
 from omni_jax.motion.motion import Motion
-from omni_jax.motion.skeletons import KEYPOINTS
+from omni_jax.motion.skeletons import FEET, KEYPOINTS
 from omni_jax.problem.touches import Source, Touches, find_touches, steady
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.prepared import object_probe, terrain_probe
@@ -92,9 +93,14 @@ def find_phases(motion: Motion, scene: Scene) -> Phases:
     speeds = np.linalg.norm(np.gradient(feet, axis=0), axis=2) * motion.fps
     still = speeds < np.clip(2.5 * np.percentile(speeds.min(axis=1), 20), _STILL, _STILL_IF_NOISY)
     down = steady(still & (heights < usual + np.repeat([_TOE_HEIGHT, _ANKLE_HEIGHT], 2)), motion.fps)
+    told = overrides(motion.corrections, len(feet), motion.fps)
+    down[:, :2] |= (told[:, FEET] > 0) & ~down[:, 2:]
+    down &= np.tile(told[:, FEET], 2) >= 0
     toes, heels = down[:, :2], down[:, 2:] & ~down[:, :2]
 
     under = Spot(*(np.where(heels[..., None], each[:, 2:], each[:, :2]) for each in floors))
-    touches = find_touches(motion, source, toes | heels, under)
-    lift = _lift(np.minimum(heights[:, :2], (body - source.ground)[:, None]), toes, usual, motion.fps)
+    touches = find_touches(motion, source, toes | heels, under, told)
+    lift = _lift(
+        np.minimum(heights[:, :2], (body - source.ground)[:, None]), toes & (told[:, FEET] == 0), usual, motion.fps
+    )
     return Phases(toes, heels, _flat(feet, under.normal, toes), touches, lift, source)

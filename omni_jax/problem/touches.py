@@ -132,8 +132,13 @@ def _touching(part: _Part, body: int, probe: Probe | None, ground: float, fps: f
     return binary_opening(steady(touching, fps), np.ones(int(_LEAST_SECONDS * fps) + 1))
 
 
-def _track(part: _Part, motion: Motion, source: Source, standing: np.ndarray, floor: Spot) -> tuple[np.ndarray, ...]:
-    """One part's column of each of the fields of `Touches`. Where it is `standing`, it touches the `floor`."""
+def _track(
+    part: _Part, motion: Motion, source: Source, standing: np.ndarray, floor: Spot, told: np.ndarray
+) -> tuple[np.ndarray, ...]:
+    """One part's column of each of the fields of `Touches`. Where it is `standing`, it touches the `floor`.
+
+    Where it is `told` to touch, that is the nearest body.
+    """
     frames, fps = len(part.point), motion.fps
     views: dict[int, tuple[_Part, Probe | None]] = {Body.GROUND: (part, None)}
     if source.terrain is not None:
@@ -144,10 +149,11 @@ def _track(part: _Part, motion: Motion, source: Source, standing: np.ndarray, fl
     body, places, normals = np.full(frames, Body.NONE), floor.point.copy(), floor.normal.copy()
     gaps = np.full(frames, np.inf)
     for name, (seen, probe) in views.items():  # a later body wins, but of two objects the nearer
-        if (now := _touching(seen, name, probe, source.ground, fps) & ~standing).any():
+        found = _touching(seen, name, probe, source.ground, fps) & (told == 0)
+        if (now := (found | (told > 0)) & ~standing).any():
             spots = _spots(seen, now, probe, source.ground)
             gap = np.linalg.norm(seen.point[now] - spots.point, axis=1)
-            now[now] = wins = (gap < gaps[now]) | (body[now] < Body.OBJECT)
+            now[now] = wins = (gap < gaps[now]) | (body[now] < Body.OBJECT) & found[now]
             body[now], places[now], normals[now], gaps[now] = name, spots.point[wins], spots.normal[wins], gap[wins]
     body[standing] = np.where(floor.point[standing, 2] == source.ground, Body.GROUND, Body.TERRAIN)
 
@@ -163,12 +169,14 @@ def _track(part: _Part, motion: Motion, source: Source, standing: np.ndarray, fl
     return body, nearest, away / fps, places, normals, points, speeds, facing[nearest]
 
 
-def find_touches(motion: Motion, source: Source, planted: np.ndarray, floors: Spot) -> Touches:
-    """`floors` is what is under each foot, (frames, 2)."""
+def find_touches(motion: Motion, source: Source, planted: np.ndarray, floors: Spot, told: np.ndarray) -> Touches:
+    """`floors` is what is under each foot, (frames, 2), and `told` is from `corrections.overrides`."""
     standing = np.zeros((len(planted), len(PARTS)), bool)
     standing[:, FEET] = planted
     columns = (
-        _track(part, motion, source, standing[:, number], Spot(*(each[:, number % 2] for each in floors)))
+        _track(
+            part, motion, source, standing[:, number], Spot(*(each[:, number % 2] for each in floors)), told[:, number]
+        )
         for number, part in enumerate(_parts(motion))
     )
     return Touches(*(np.stack(field, axis=1) for field in zip(*columns)))

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from omni_jax.errors import InputError
-from omni_jax.tables import check_names, number, read_table
+from omni_jax.tables import check_names, flag, number, read_table
 
 MOST_VARIANTS = 100_000
 Range = tuple[float, float]
@@ -151,9 +151,7 @@ def grid(**values: Sequence[float]) -> list[Variant]:
 
 
 def _value(name: str, text: str) -> Any:
-    if name != "mirrored":
-        return number(name, text)
-    return {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}.get(text.lower(), text)
+    return (flag if name == "mirrored" else number)(name, text)
 
 
 def parse_grid(axes: Sequence[str]) -> list[Variant]:

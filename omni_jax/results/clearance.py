@@ -11,13 +11,13 @@ from scipy.spatial import ConvexHull, KDTree
 from omni_jax.geometry.poses import IDENTITY, into_frame, unit
 from omni_jax.results.result import Result
 from omni_jax.robot.mjcf import Linkage, collision_geoms, geom_core
+from omni_jax.scene.convex_parts import given_parts
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.samples import cover
 
 FAR = 0.1
 """Metres. Longer distances to a mesh are reported as this."""
 _PRECISION = 5e-5
-_MOST_CONVEX_PARTS = 200
 _IN_TERRAIN, _IN_OBJECT = 0.5, 0.95
 """Terrain needs no bottom, but a roof alone encloses nothing. Nor does an open container."""
 
@@ -30,16 +30,6 @@ class Clearances(NamedTuple):
     ground: np.ndarray
     meshes: np.ndarray
     """To the nearest of the objects and the terrain."""
-
-
-def _convex_parts(mesh: Mesh) -> list[np.ndarray] | None:
-    """Each part's vertices, if all parts are closed and convex."""
-    if not mesh.parts.all() or mesh.parts.max() > _MOST_CONVEX_PARTS:
-        return None
-    volumes = np.bincount(mesh.parts, ((mesh.triangles[:, 0] - mesh.centre) * mesh.area_vectors).sum(axis=1) / 3)[1:]
-    parts = [mesh.vertices[np.unique(mesh.faces[mesh.parts == part])] for part in range(1, len(volumes) + 1)]
-    convex = all(volume > 1e-9 and volume > 0.999 * ConvexHull(part).volume for part, volume in zip(parts, volumes))
-    return parts if convex else None
 
 
 def _lowest_on(triangles: np.ndarray, planes: np.ndarray, best: float) -> float:
@@ -107,7 +97,7 @@ def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, enclosed: float, wan
     """Works in the mesh's frame, about its centre: the robot is moved, and the mesh stays."""
     base = into_frame(poses, result.qpos[:, None, :3])[:, 0] - mesh.centre
     mesh = mesh.transformed(np.eye(3), -mesh.centre)
-    spec, parts = mujoco.MjSpec.from_string(result.robot.mjcf), _convex_parts(mesh)
+    spec, parts = mujoco.MjSpec.from_string(result.robot.mjcf), given_parts(mesh)
     for number, part in enumerate(parts or []):
         spec.add_mesh(name=f"scene part {number}", uservert=part.ravel())
         spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_MESH, meshname=f"scene part {number}")

@@ -11,7 +11,9 @@ from omni_jax.errors import InputError
 from omni_jax.motion.skeletons import HANDS
 from omni_jax.problem.variants import PARAMETERS, Variant
 from omni_jax.results.contacts import TOUCH
+from omni_jax.results.dynamics import FIGURES, check_dynamics
 from omni_jax.results.metrics import acceleration_rms
+from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result
 from omni_jax.terms.non_penetration import SELF_COLLISION
 
@@ -28,8 +30,11 @@ METRICS = (
     "base_accel_rms",
     "self_penetration_mm",
     "contacts_reached",
+    *FIGURES,
 )
 _COLUMNS = ("clip", "name", "status", "file", *(each.name for each in fields(Variant)), *METRICS, "message")
+_CHECKS_A_SECOND = 5
+"""Of the dynamics. Every frame would cost the host more than a GPU's solve."""
 _FORMULA = tuple("=+-@\t\r'")
 """A spreadsheet runs a cell that starts with one of these. An apostrophe before it keeps it text."""
 
@@ -79,7 +84,7 @@ def result_file(clip: str, name: str) -> str:
     return f"clips/{clip}/{name}.npz"
 
 
-def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float) -> Entry:
+def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float, physics: Physics | None) -> Entry:
     def worst_mm(kind: str) -> float | None:
         return max((1e3 * check.misses.max() for check in result.checks if kind in check.name), default=None)
 
@@ -98,12 +103,14 @@ def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: floa
         "self_penetration_mm": worst_mm(SELF_COLLISION),
         "contacts_reached": 1 - unreached.mean() if unreached.size else None,
     }
+    if physics is not None:
+        figures |= check_dynamics(result, physics, every=max(1, round(result.fps / _CHECKS_A_SECOND))).figures()
     metrics = {key: round(float(value), 4) for key, value in figures.items() if value is not None}
     unmet = [check.name for check in result.checks if len(check.failing_frames)]
     return Entry(clip, name, "infeasible" if unmet else "feasible", variant, metrics, "; ".join(unmet))
 
 
-def _as_text(cell: Any) -> Any:
+def as_text(cell: Any) -> Any:
     if isinstance(cell, str):
         return "'" * cell.startswith(_FORMULA) + cell
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
@@ -113,7 +120,7 @@ def index_text(entries: Iterable[Entry]) -> str:
     text = io.StringIO()
     writer = csv.DictWriter(text, _COLUMNS)
     writer.writeheader()
-    writer.writerows({key: _as_text(cell) for key, cell in entry.cells().items()} for entry in entries)
+    writer.writerows({key: as_text(cell) for key, cell in entry.cells().items()} for entry in entries)
     return text.getvalue()
 
 

@@ -8,9 +8,10 @@ import numpy as np
 from omni_jax.results.clearance import Clearances, measure_clearances, self_penetration
 from omni_jax.results.contact_metrics import contact_figures, mean_or_none
 from omni_jax.results.contacts import TOUCH
+from omni_jax.results.dynamics import check_dynamics
+from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result
 from omni_jax.robot.tree import Sites
-from omni_jax.terms.non_penetration import SELF_COLLISION
 
 _PAPER_DEPTH, _PAPER_SPEED, _PAPER_OBJECT_REACH, _PAPER_TERRAIN_REACH = 0.01, 0.3, 0.28, 0.1
 _LIMITS = {"penetration_mm": 2.0, "stance_drift_mm": 3.0, "stance_hover_mm": 5.0, "limit_excess_rad": 1e-3}
@@ -42,7 +43,14 @@ class Metrics:
     joint_speed_share: float = _figure("fastest joint, as a share of its limit")
     joint_accel_rms: float | None = _figure("joint acceleration RMS, rad/s²")
     base_accel_rms: float | None = _figure("base acceleration RMS, m/s²")
-    keypoint_error_mm: float = _figure("mean distance from the scaled human, mm")
+    keypoint_error_mm: float | None = _figure("mean distance from the scaled human, mm")
+    unexplained_force_n: float = _figure("dynamics: mean force that no contact explains, N")
+    unexplained_torque_nm: float = _figure("dynamics: mean torque that no contact explains, N m")
+    unexplained_share: float = _figure("dynamics: both, as a share of the robot's weight")
+    object_unexplained_share: float | None = _figure("dynamics: the same for the object")
+    torque_share: float | None = _figure("dynamics: worst joint's torque over its limit, 95th percentile")
+    implausible_share: float = _figure("dynamics: share of implausible frames")
+    plausible: bool = _figure("dynamics: plausible")
     paper_penetration_duration: float = _figure("Table II: penetration duration")
     paper_penetration_depth_cm: float = _figure("Table II: penetration max depth, cm")
     paper_skating_duration: float | None = _figure("Table II: foot skating duration")
@@ -79,6 +87,8 @@ def _of_links(clearances: Clearances, distances: np.ndarray, links: list[int] | 
 def _paper_contact(result: Result, keypoints: np.ndarray, hand_gaps: np.ndarray) -> float | None:
     if result.object_poses is None:
         return mean_or_none(hand_gaps < _PAPER_TERRAIN_REACH)
+    if np.isnan(result.human_keypoints).any():
+        return None
     wrists = [result.keypoint_names.index(name) for name in ("left_wrist", "right_wrist")]
     human, robot = (
         np.linalg.norm(points[:, wrists] - result.object_poses[:, None, :3], axis=2) <= _PAPER_OBJECT_REACH
@@ -87,7 +97,10 @@ def _paper_contact(result: Result, keypoints: np.ndarray, hand_gaps: np.ndarray)
     return mean_or_none(~(human & ~robot).any(axis=1))
 
 
-def evaluate(result: Result) -> Metrics:
+def evaluate(result: Result, physics: Physics | None = None) -> Metrics:
+    """`physics` has the objects' masses and the friction, for the dynamics check."""
+    dynamics = check_dynamics(result, physics)
+    figures: dict[str, Any] = contact_figures(result) | dynamics.figures()
     robot, fps, joints = result.robot, result.fps, result.joints
     clearances = measure_clearances(result)
     to_anything = np.minimum(clearances.ground, clearances.meshes)
@@ -100,12 +113,14 @@ def evaluate(result: Result) -> Metrics:
     toes = keypoints[:, [result.keypoint_names.index(name) for name in ("left_toe", "right_toe")], :2]
     stance = result.planted[1:] & result.planted[:-1]
     toe_speed = (np.linalg.norm(np.diff(toes, axis=0), axis=2) * fps * stance).max(axis=1)[stance.any(axis=1)]
+    errors = np.linalg.norm(keypoints - result.human_keypoints, axis=2)
     return Metrics(
         penetration_mm=1e3 * float(depth.max()),
         penetration_share=float((depth > 1e-3).mean()),
         self_penetration_mm=1e3 * float(self_penetration(result).max()),
-        self_collision=any(check.name == SELF_COLLISION for check in result.checks),
-        **contact_figures(result),
+        self_collision=result.keeps_apart,
+        **figures,
+        plausible=dynamics.plausible,
         stance_drift_mm=1e3 * float(max(map(_drift, soles, result.planted.T))),
         stance_hover_mm=1e3 * float(hover.max()) if hover.size else None,
         hand_contact_kept=mean_or_none(hand_gaps < TOUCH),
@@ -114,7 +129,7 @@ def evaluate(result: Result) -> Metrics:
         joint_speed_share=float((np.abs(np.diff(joints, axis=0)) * fps / robot.speed_limits).max()),
         joint_accel_rms=acceleration_rms(joints, fps),
         base_accel_rms=acceleration_rms(result.qpos[:, :3], fps),
-        keypoint_error_mm=1e3 * float(np.linalg.norm(keypoints - result.human_keypoints, axis=2).mean()),
+        keypoint_error_mm=mean_or_none(1e3 * errors[np.isfinite(errors)]),
         paper_penetration_duration=float((depth > _PAPER_DEPTH).mean()),
         paper_penetration_depth_cm=100 * (mean_or_none(depth[depth > _PAPER_DEPTH]) or 0.0),
         paper_skating_duration=mean_or_none(toe_speed > _PAPER_SPEED),

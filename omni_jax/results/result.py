@@ -1,5 +1,6 @@
 """A retargeted clip, and its file. docs/formats.md lists the keys."""
 
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count, takewhile
@@ -17,6 +18,7 @@ from omni_jax.results.contacts import ContactRecord
 from omni_jax.robot.robot import Robot, describe_robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Body, Scene, body_name
+from omni_jax.terms.non_penetration import SELF_COLLISION
 
 FORMAT_VERSION = 3
 _ARRAYS = ("qpos", "human_keypoints", "planted", "hand_contact", "object_stretch", "terrain_stretch")
@@ -75,6 +77,11 @@ class Result:
         return not any(len(check.failing_frames) for check in self.checks)
 
     @property
+    def keeps_apart(self) -> bool:
+        """It was solved with self-collision."""
+        return any(check.name == SELF_COLLISION for check in self.checks)
+
+    @property
     def touching(self) -> np.ndarray:
         """(frames, parts): the human's contacts, other than planted feet."""
         touching = np.zeros((len(self.qpos), len(PARTS)), bool) if self.contacts is None else self.contacts.body > 0
@@ -91,10 +98,14 @@ class Result:
         return [self.qpos[:, first : first + 7] for first in range(self.robot.linkage.model.nq, self.qpos.shape[1], 7)]
 
     @property
+    def object_stretches(self) -> list[np.ndarray]:
+        others = MIRROR if np.linalg.det(self.object_stretch) < 0 else np.eye(3)
+        return [others if number else self.object_stretch for number in range(len(self.scene.objects))]
+
+    @property
     def object_meshes(self) -> list[Mesh]:
         """In the frames that `object_tracks` move."""
-        others = MIRROR if np.linalg.det(self.object_stretch) < 0 else np.eye(3)
-        return [mesh.transformed(others if i else self.object_stretch) for i, mesh in enumerate(self.scene.objects)]
+        return [mesh.transformed(stretch) for mesh, stretch in zip(self.scene.objects, self.object_stretches)]
 
     @property
     def object_poses(self) -> np.ndarray | None:
@@ -146,6 +157,18 @@ def _robot(name: str, toml: bytes, mjcf: bytes) -> Robot:
     return describe_robot(name, toml.decode(), mujoco.MjModel.from_xml_string(mjcf.decode()))
 
 
+@lru_cache(maxsize=8)
+def _mesh(vertices: bytes, faces: bytes) -> Mesh:
+    """The results of a dataset then share what is worked out once for a mesh."""
+    return Mesh(np.frombuffer(vertices).reshape(-1, 3).copy(), np.frombuffer(faces, np.int64).reshape(-1, 3).copy())
+
+
+def is_result(path: Path) -> bool:
+    with suppress(Exception):  # what cannot be read is none
+        return bool(read_npz(path, "format_version"))
+    return False
+
+
 def _values(path: Path) -> dict[str, Any]:
     """The file's arrays, as the current version has them."""
     version = read_npz(path, "format_version").get("format_version")
@@ -170,7 +193,9 @@ def load_result(path: str | Path) -> Result:
         values = _values(path)
 
         def mesh(name: str) -> Mesh:
-            return Mesh(values[f"{name}_vertices"], values[f"{name}_faces"].astype(np.int64))
+            return _mesh(
+                values[f"{name}_vertices"].astype(float).tobytes(), values[f"{name}_faces"].astype(np.int64).tobytes()
+            )
 
         objects = takewhile(lambda name: f"{name}_faces" in values, map(body_name, count(Body.OBJECT)))
         terrain = mesh("terrain") if "terrain_faces" in values else None

@@ -46,8 +46,19 @@ def menagerie_file(name: str) -> Path | None:
         raise InputError(f"robot {name} cannot be fetched from MuJoCo Menagerie: {error}") from error
 
 
+def _limit_torques(spec: mujoco.MjSpec) -> None:
+    """Move what an actuator's ranges say of its joint's torque onto the joint."""
+    joints = {joint.name: joint for joint in spec.joints}
+    for actuator in spec.actuators:
+        is_motor = actuator.biastype == mujoco.mjtBias.mjBIAS_NONE
+        most = np.abs(actuator.forcerange).max() or is_motor * np.abs(actuator.gainprm[0] * actuator.ctrlrange).max()
+        if most and (joint := joints.get(actuator.target)) and not joint.actfrcrange.any():
+            joint.actfrcrange = abs(actuator.gear[0]) * most * np.array([-1, 1])
+
+
 def _floating(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """The robot is the body with the most joints below it. A scene's other bodies go, and what refers to joints too."""
+    _limit_torques(spec)
     for part in (*spec.keys, *spec.sensors, *spec.actuators, *spec.pairs):
         spec.delete(part)
     tops = sorted(spec.worldbody.bodies, key=lambda body: len(body.find_all("joint")))

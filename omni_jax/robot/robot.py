@@ -4,6 +4,7 @@ import tomllib
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import mujoco
@@ -14,7 +15,7 @@ from omni_jax.geometry.poses import IDENTITY, unit
 from omni_jax.motion.skeletons import KEYPOINTS, SIDES, TRUNK
 from omni_jax.robot.couplings import Couplings
 from omni_jax.robot.hulls import Hulls, colliding_pairs, make_hulls
-from omni_jax.robot.mjcf import UNLIMITED, Linkage, joint_ranges
+from omni_jax.robot.mjcf import UNLIMITED, Linkage, collision_geoms, joint_ranges
 from omni_jax.robot.parts import Parts, find_parts
 from omni_jax.robot.patches import Patches, cut_into_patches
 from omni_jax.robot.standalone import standalone_mjcf
@@ -76,6 +77,13 @@ class Robot:
     def colliding_pairs(self) -> list[tuple[int, int]]:
         """The collision shapes that must not enter each other."""
         return colliding_pairs(self.linkage, self.rest_pose)
+
+    @cached_property
+    def overlapping_bodies(self) -> list[tuple[int, int]]:
+        """The pairs of bodies with shapes that are left free to enter each other."""
+        bodies = self.linkage.model.geom_bodyid[collision_geoms(self.linkage.model)].tolist()
+        free = {*combinations(range(len(bodies)), 2)} - {*self.colliding_pairs}
+        return sorted({(bodies[a], bodies[b]) for a, b in free if bodies[a] != bodies[b]})
 
     @cached_property
     def hulls(self) -> Hulls | None:

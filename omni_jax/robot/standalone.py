@@ -13,7 +13,7 @@ Hulls = Callable[[int], list[np.ndarray]]
 """For a body, the vertices of each of its convex hulls, in its frame."""
 
 
-def _text(values: np.ndarray | float, decimals: int = 9) -> str:
+def numbers_text(values: np.ndarray | float, decimals: int = 9) -> str:
     return " ".join(f"{value:.9g}" for value in np.round(np.ravel(values), decimals) + 0.0)
 
 
@@ -37,22 +37,29 @@ def standalone_mjcf(model: mujoco.MjModel, hulls: Hulls | None = None, skip: fro
             continue
         body = model.body(index)
         element = elements[index] = add(elements[body.parentid[0]], "body", name=body.name)
-        element.attrib.update(pos=_text(body.pos), quat=_text(body.quat))
+        element.attrib.update(pos=numbers_text(body.pos), quat=numbers_text(body.quat))
         if body.mass[0] > 1e-9:
-            inertia = {"mass": _text(body.mass), "diaginertia": _text(body.inertia, 18)}
-            add(element, "inertial", inertia, pos=_text(body.ipos), quat=_text(body.iquat))
+            inertia = {"mass": numbers_text(body.mass), "diaginertia": numbers_text(body.inertia, 18)}
+            add(element, "inertial", inertia, pos=numbers_text(body.ipos), quat=numbers_text(body.iquat))
         for joint in range(body.jntadr[0], body.jntadr[0] + body.jntnum[0]):
             add(element, "joint", _joint(model, joint))
         for number, points in enumerate(hulls(index) if hulls else own_hulls(model, index)):
             name = f"{body.name or index}_{number}"
-            add(assets, "mesh", name=name, vertex=_text(points, 5))
+            add(assets, "mesh", name=name, vertex=numbers_text(points, 5))
             add(element, "geom", type="mesh", mesh=name)
         for geom in map(model.geom, _geoms_of(model, index, meshes=False)):
             kind = Geom(geom.type[0]).name.removeprefix("mjGEOM_").lower()
-            add(element, "geom", type=kind, size=_text(geom.size), pos=_text(geom.pos), quat=_text(geom.quat))
+            add(
+                element,
+                "geom",
+                type=kind,
+                size=numbers_text(geom.size),
+                pos=numbers_text(geom.pos),
+                quat=numbers_text(geom.quat),
+            )
     for equality in map(model.eq, joint_equalities(model)):
         first, second = (model.joint(joint[0]).name for joint in (equality.obj1id, equality.obj2id))
-        add(add(root, "equality"), "joint", joint1=first, joint2=second, polycoef=_text(equality.data[:5]))
+        add(add(root, "equality"), "joint", joint1=first, joint2=second, polycoef=numbers_text(equality.data[:5]))
     ElementTree.indent(root, " ")
     return ElementTree.tostring(root, encoding="unicode") + "\n"
 
@@ -63,9 +70,9 @@ def _joint(model: mujoco.MjModel, index: int) -> dict[str, str]:
     attributes = {"name": joint.name, "type": kind.name.removeprefix("mjJNT_").lower()}
     if kind == Joint.mjJNT_FREE:
         return attributes
-    attributes |= {"pos": _text(joint.pos), "axis": _text(joint.axis), "ref": _text(joint.qpos0)}
+    attributes |= {"pos": numbers_text(joint.pos), "axis": numbers_text(joint.axis), "ref": numbers_text(joint.qpos0)}
     if joint.limited[0]:
-        attributes["range"] = _text(joint.range)
+        attributes["range"] = numbers_text(joint.range)
     if model.jnt_actfrclimited[index]:
-        attributes["actuatorfrcrange"] = _text(model.jnt_actfrcrange[index])
+        attributes["actuatorfrcrange"] = numbers_text(model.jnt_actfrcrange[index])
     return attributes

@@ -35,13 +35,15 @@ class Obstacle:
     world_from_mesh: Float[AnyArray, "frames 3 4"]
     known: Witness | None = None
     """The contacts of the problem's first guess, where an earlier solve has found them."""
+    clearance: AnyArray | float = 0.0
+    """Metres within which a patch counts as touching, and so is watched as closely."""
 
     def pose(self) -> Pose:
         return Pose.of(stage(jnp.moveaxis(self.world_from_mesh, 0, -1)))
 
     def changed(self, stretch: Float[AnyArray, "3 3"], world_from_mesh: Float[AnyArray, "frames 3 4"]) -> "Obstacle":
         """Resize and move the mesh. Each known contact's plane goes with it, and so stays on the same face."""
-        new = Obstacle(self.surface.stretched(stretch), world_from_mesh)
+        new = Obstacle(self.surface.stretched(stretch), world_from_mesh, clearance=self.clearance)
         if self.known is None or new.surface.stretch is None:
             return new
         before, after = self.pose(), new.pose()
@@ -90,7 +92,7 @@ def start_tracking(patches: Patches, obstacle: Obstacle, world_from_pack: PackPo
     found = jax.lax.map(lambda row: nearest(obstacle.surface, row, candidates=1)[:2], local)
     distance, normal = jax.tree.map(lambda part: part.reshape(point.x.shape), found)
     normal = stage(world_from_mesh.rotate(normal))
-    clear = distance - size[..., None] - obstacle.surface.spacing
+    clear = distance - size[..., None] - obstacle.surface.spacing - obstacle.clearance
     on_link = Vec3.of(jnp.broadcast_to(centre[..., None], (3, *distance.shape)))
     witness = Witness(on_link, normal, normal.dot(point) - distance, (on_link,) * 3)
     if obstacle.known is not None:
@@ -134,7 +136,11 @@ def _search(
     )
     new, settled = improve(surface, placed, start)
     distance = stage(new.distance(world_from_link))
-    due = jnp.where(settled, read_at(tracker.travel, pose) + _room(distance - read_at(patches.radii, patch)), AT_ONCE)
+    due = jnp.where(
+        settled,
+        read_at(tracker.travel, pose) + _room(distance - read_at(patches.radii, patch) - obstacle.clearance),
+        AT_ONCE,
+    )
     no_better = from_peak & (distance > old.distance(world_from_link) - _DEEPER)
     witness, due = write_at((tracker.witness, tracker.due), index, select(no_better, (old, old_due), (new, due)))
     return Tracker(witness, due, tracker.travel)

@@ -15,7 +15,9 @@ def _joints(frame: Frame, data: None, params: None) -> Array:
     return frame.joints
 
 
-def joint_limits(lower: AnyArray, upper: AnyArray) -> Term:
+def joint_limits(lower: AnyArray, upper: AnyArray, share: float = 1.0) -> Term:
+    """Only that `share` of each range, about its middle, is used."""
+    lower, upper = lower + (1 - share) / 2 * (upper - lower), upper - (1 - share) / 2 * (upper - lower)
     role = Constraint(
         _ANGLE_TOLERANCE, _STIFFNESS, _STRENGTH, "rad", lower=lower + _ANGLE_TOLERANCE, upper=upper - _ANGLE_TOLERANCE
     )

@@ -1,9 +1,13 @@
-"""No part of the robot is inside the ground, the terrain, the object or another part."""
+"""No part of the robot is inside the ground, the terrain, an object or another part."""
 
 from dataclasses import replace
 
-from omni_jax.scene.contacts import Contacts, Movers
-from omni_jax.terms.term import Constraint, ContactTerm, Proximity
+import numpy as np
+from jax import Array
+
+from omni_jax.geometry.vectors import stage
+from omni_jax.scene.contacts import Contacts, Links, Movers
+from omni_jax.terms.term import Constraint, ContactTerm, Groups, Proximity
 
 TOLERANCE = 1e-3
 STIFFNESS, STRENGTH = 1e5, 200.0
@@ -11,14 +15,24 @@ SELF_COLLISION = "self-collision"
 _APART = Constraint(TOLERANCE, STIFFNESS, STRENGTH, "m", lower=0.0)
 
 
-def _all_patches(proximity: Proximity, obstacle: int, data: None) -> tuple[tuple[int, ...], Contacts]:
-    return proximity.links, proximity.contacts[obstacle]
+def _all_patches(proximity: Proximity, choice: tuple[int, Groups], gaps: Array | None) -> tuple[Links, Contacts]:
+    obstacle, groups = choice
+    contacts = proximity.contacts[obstacle]
+    if gaps is None:
+        return proximity.links, contacts
+    group_of = np.full(contacts.distance.shape[:2], len(groups))
+    for number, group in enumerate(groups):
+        group_of.flat[[*group]] = number
+    return proximity.links, replace(contacts, distance=contacts.distance - stage(gaps.T)[group_of])
 
 
-def non_penetration(mesh_names: list[str]) -> list[ContactTerm]:
-    """One term for the ground, and one for each of the problem's meshes."""
+def non_penetration(mesh_names: list[str], groups: Groups = (), gaps: np.ndarray | None = None) -> list[ContactTerm]:
+    """One term for the ground, and one for each of the problem's meshes.
+
+    `gaps` (frames, groups + 1) is how far from them each of the `groups` of patches keeps, and then all others.
+    """
     names = ["ground", *mesh_names]
-    return [ContactTerm(f"{name} penetration", _all_patches, _APART, choice=i) for i, name in enumerate(names)]
+    return [ContactTerm(f"{name} penetration", _all_patches, _APART, (i, groups), gaps) for i, name in enumerate(names)]
 
 
 def _with_itself(proximity: Proximity, choice: None, data: None) -> tuple[Movers, Contacts]:

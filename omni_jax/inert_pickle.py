@@ -35,10 +35,16 @@ def _from_bytes(data: Any, dtype: _Record, shape: tuple[int, ...], order: Any) -
     return np.frombuffer(data.encode("latin1") if isinstance(data, str) else data, kind).reshape(shape, order=order)
 
 
-def _array(record: _Record) -> Any:
-    """NumPy's, SciPy's sparse columns, or chumpy's."""
+def _array(record: Any) -> Any:
+    """NumPy's, SciPy's sparse columns, or chumpy's; or plain numbers."""
+    if not isinstance(record, _Record):
+        return np.array(record, float)
     state = record.state
     match type(record).__name__, state:
+        case "array", _:
+            return _array(record.arguments[0])
+        case "scalar", _:
+            return _from_bytes(record.arguments[1], record.arguments[0], (), "C")
         case "_frombuffer", _:
             return _from_bytes(*record.arguments[:4])
         case "_reconstruct", (_, shape, dtype, fortran, data):

@@ -1,0 +1,1 @@
+"""Results as trackers and simulators read them, and their files read back."""
