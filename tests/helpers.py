@@ -1,7 +1,9 @@
+import mujoco
 import numpy as np
 import trimesh
 
 from omni_jax import load_robot
+from omni_jax.files import read_npz
 from omni_jax.pipeline.job import prepare
 from omni_jax.problem.choices import Choices
 from omni_jax.robot.tree import Sites
@@ -45,6 +47,18 @@ def mean_distance(a, b):
 def soles(result):
     """(frames, 8, 3): the corners of both soles."""
     return result.robot.linkage.locate(Sites.join([end for foot in result.robot.feet for end in foot]), result.qpos)
+
+
+def deepest_in_mujoco(folder):
+    """Over all frames of an exported scene."""
+    model = mujoco.MjModel.from_xml_path(str(folder / "scene.xml"))
+    data, deepest = mujoco.MjData(model), 0
+    for qpos in read_npz(folder / "labels.npz", "qpos")["qpos"]:
+        data.qpos = qpos
+        mujoco.mj_kinematics(model, data)
+        mujoco.mj_collision(model, data)
+        deepest = max(deepest, -data.contact.dist.min(initial=0))
+    return deepest
 
 
 def write_walks(folder, clip, count):

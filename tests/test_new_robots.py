@@ -103,7 +103,8 @@ def test_holding_some_joints_leaves_the_others_their_own_limits(walk, tmp_path):
     (tmp_path / "stiff.toml").write_text(text)
     robot = load_robot(tmp_path / "stiff.toml")
     elbow = robot.joint_names.index("left_elbow_joint")
-    result = omni_jax.retarget(walk, robot=replace(robot, upper=np.where(np.arange(29) == elbow, 0.5, robot.upper)))
+    narrow = replace(robot, upper=np.where(np.arange(29) == elbow, 0.5, robot.upper))
+    result = omni_jax.retarget(walk, robot=narrow, margins=omni_jax.Margins(joint_share=1))
     assert (result.feasible, result.joints.shape, result.joints[:, [2, 8, 12, 13, 14]].any()) == (True, (75, 29), False)
     assert result.joints[:, elbow].max() == pytest.approx(0.5, abs=0.01)
 

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 import pytest
-from helpers import keypoints, mean_distance, soles
+from helpers import deepest_in_mujoco, keypoints, mean_distance, soles
 from scipy.spatial.transform import Rotation
 
 import omni_jax
@@ -69,6 +69,20 @@ def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, dat
     assert metrics.self_penetration_mm == pytest.approx(figures["self_penetration_mm"], abs=1)
     assert metrics.penetration_mm == pytest.approx(own_model, abs=1)
     assert metrics.penetration_mm == pytest.approx(figures["penetration_mm"], abs=1)
+
+
+@pytest.mark.parametrize("name", ["box_carry", "chair", "climb_0"])
+def test_exported_scenes_are_free_of_collisions_in_mujoco(data, tmp_path, name):
+    (exported,) = omni_jax.export(_solved(data, name), tmp_path, "mjlab")
+    assert exported.notes == ()
+    assert deepest_in_mujoco(tmp_path / "motion_scene") < 5e-3
+
+
+def test_a_real_carry_is_plausible_unless_it_is_too_fast_or_too_heavy(data):
+    result = _solved(data, "box_carry")
+    assert omni_jax.check_dynamics(result).plausible
+    assert not omni_jax.check_dynamics(replace(result, fps=150)).plausible
+    assert not omni_jax.check_dynamics(result, omni_jax.Physics(object_mass=100)).plausible
 
 
 def test_a_flip_from_video_stays_out_of_its_wall_and_has_planted_feet(data):

@@ -14,7 +14,7 @@ LABELS = "labels.npz"
 
 def labels(result: Result) -> dict[str, Any]:
     linkage, frames = result.robot.linkage, np.arange(len(result.qpos))
-    names = [linkage.model.body(body).name for body in linkage.model.jnt_bodyid[np.r_[0, linkage.moving + 1]]]
+    names = [linkage.model.body(body).name for body in linkage.link_bodies]
     bodies = range(Body.GROUND, Body.OBJECT + len(result.scene.objects))
     touching = find_touching(result, frames)
     touching = touching.where(np.unique(touching.groups(), return_index=True)[1])  # each group's nearest is its first

@@ -3,22 +3,19 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import mujoco
 import numpy as np
 from scipy.interpolate import make_interp_spline
 
-from omni_jax.exports.in_between import freed
-from omni_jax.exports.scenes import scene_mjcf
+from omni_jax.exports.in_between import mended
 from omni_jax.geometry.poses import angular_velocities, rates, unit, without_flips
 from omni_jax.motion.motion import frames_at
-from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result
 
 
 def resampled(result: Result, fps: float) -> Result:
     """By a cubic spline, since straight lines would make the velocities jump. It has only what an export needs.
 
-    The new frames of a result that is free of collisions are made so too.
+    The new frames of a result that is feasible are made so too.
     """
     given, qpos = np.arange(len(result.qpos)), result.qpos.copy()
     wanted, nq = frames_at(len(qpos), result.fps, fps), result.robot.linkage.model.nq
@@ -38,7 +35,7 @@ def resampled(result: Result, fps: float) -> Result:
     timed = replace(result, qpos=qpos, fps=fps, human_keypoints=human, contacts=None, checks=checks, **phases)
     if not (result.feasible and (before != after).any()):
         return timed
-    return freed(timed, before != after, scene_mjcf(timed, Physics()))
+    return mended(result, timed, wanted)
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,14 +46,7 @@ class Rollout:
 
     @cached_property
     def _states(self) -> np.ndarray:
-        """(frames, MuJoCo's bodies, 10): origin, quaternion and centre of mass."""
-        model = self.result.robot.linkage.model
-        data, states = mujoco.MjData(model), np.empty((len(self.result.qpos), model.nbody, 10))
-        for state, qpos in zip(states, self.result.qpos):
-            data.qpos = qpos[: model.nq]
-            mujoco.mj_kinematics(model, data)
-            state[:, :3], state[:, 3:7], state[:, 7:] = data.xpos, data.xquat, data.xipos
-        return states
+        return self.result.robot.linkage.body_states(self.result.qpos)
 
     def bodies(self, which: list[int], at_centre: bool) -> dict[str, np.ndarray]:
         """The four arrays that trackers share. The linear velocity is of the origin, or of the centre of mass."""

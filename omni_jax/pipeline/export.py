@@ -84,6 +84,10 @@ def _write(result: Result, stem: Path, format: Format, fps: float | None, physic
     timed = resampled(result, fps or format.fps or result.fps)
     files = {stem.with_name(stem.name + ending): content for ending, content in format.write(Rollout(timed)).items()}
     motion, notes = next(iter(files)), ["it is infeasible"] * (not result.feasible)
+    if result.feasible and (missed := len(timed.checks[-1].failing_frames) if timed.checks else 0):
+        notes.append(
+            f"{missed} new frame(s) are slightly in collision or off a foothold; solve with --fps {timed.fps:g}"
+        )
     if physics is not None:
         for name, content in (scene_files(timed, physics) | {LABELS: as_npz(labels(timed))}).items():
             write_whole(scene_folder(motion) / name, content, durable=False)

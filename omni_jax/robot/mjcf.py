@@ -93,6 +93,11 @@ class Linkage:
         """Those of the model's `qpos` that a solver's trajectory has."""
         return np.r_[:7, 7 + self.moving]
 
+    @property
+    def link_bodies(self) -> np.ndarray:
+        """For each link, the body that has its joint."""
+        return self.model.jnt_bodyid[np.r_[0, self.moving + 1]]
+
     def full(self, trajectory: np.ndarray) -> np.ndarray:
         """The model's `qpos` for a solver's trajectory."""
         qpos = np.empty((len(trajectory), self.model.nq))
@@ -133,9 +138,18 @@ class Linkage:
             raise InputError(f"the model has no body {body_name!r}; it has {', '.join(names)}")
         return self._on_link(names[body_name], np.reshape(points, (-1, 3)))
 
+    def body_states(self, qpos: np.ndarray) -> np.ndarray:
+        """(frames, the model's bodies, 10) for `qpos` (frames, nq or more): each pose, and then its centre of mass."""
+        data, states = mujoco.MjData(self.model), np.empty((len(qpos), self.model.nbody, 10))
+        for state, values in zip(states, qpos):
+            data.qpos = values[: self.model.nq]
+            mujoco.mj_kinematics(self.model, data)
+            state[:, :3], state[:, 3:7], state[:, 7:] = data.xpos, data.xquat, data.xipos
+        return states
+
     def site_poses(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
         """(frames, sites, 3, 4) for `qpos` (frames, nq or more), by MuJoCo's kinematics. The axes are the links'."""
-        data, bodies = mujoco.MjData(self.model), self.model.jnt_bodyid[np.r_[0, self.moving + 1][[*sites.links]]]
+        data, bodies = mujoco.MjData(self.model), self.link_bodies[[*sites.links]]
         body_from_site = np.linalg.inv([self.bodies[body][1] for body in bodies]) @ [*map(_transform, sites.offsets)]
         rotations, origins = np.empty((len(qpos), len(bodies), 9)), np.empty((len(qpos), len(bodies), 3))
         for frame, values in enumerate(qpos):
