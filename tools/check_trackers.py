@@ -56,6 +56,20 @@ def mjlab(file: str) -> dict:
     return _errors(model, [model.body(name).id for name in robot.body_names], qpos, 50, given, at_centre=False)
 
 
+def csv(file: str) -> dict:
+    """mjlab's converter must make the same of it as an mjlab export has, which is to be beside it."""
+    from mjlab.scripts.csv_to_npz import MotionLoader
+
+    theirs, ours = MotionLoader(file, 30, 50, "cpu"), np.load(file.removesuffix(".csv") + ".npz")
+    shared = slice(0, theirs.output_frames, 5)  # the frames that both rates have
+    pairs = {"position, m": (theirs.motion_base_poss, ours["body_pos_w"][:, 0])}
+    pairs["turn, rad"] = (
+        np.hstack([theirs.motion_base_rots, theirs.motion_dof_poss]),
+        np.hstack([ours["body_quat_w"][:, 0], ours["joint_pos"]]),
+    )
+    return {name: np.abs(np.asarray(a)[shared] - b[shared]).max() for name, (a, b) in pairs.items()}
+
+
 def holosoma(file: str) -> dict:
     from holosoma.config_values.robot import g1_29dof
     from holosoma.managers.command.terms.wbt import FAKE_BODY_NAME_ALIASES, MotionLoader
@@ -72,6 +86,6 @@ def holosoma(file: str) -> dict:
 
 
 if __name__ == "__main__":
-    errors = {"mjlab": mjlab, "holosoma": holosoma}[sys.argv[1]](sys.argv[2])
+    errors = {"mjlab": mjlab, "csv": csv, "holosoma": holosoma}[sys.argv[1]](sys.argv[2])
     print(*(f"{name}: {error:.2g}" for name, error in errors.items()), sep="\n")
     sys.exit(any(error > _MOST[name] for name, error in errors.items()))

@@ -92,10 +92,11 @@ def _archive(held: Mapping[str, Any], robot: Robot) -> Played:
 
 def _any(path: Path, robot: Robot) -> Played:
     if path.suffix.lower() == ".csv":
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-        if len(rows := [line for line in lines if line.strip(", \t")]) < 2:
+        text = path.read_text(encoding="utf-8-sig")
+        delimiter = max(",;\t", key=text.count)
+        if len(rows := [row for line in text.split("\n") if (row := line.strip().rstrip(delimiter))]) < 2:
             raise InputError("it needs at least two rows")
-        base, joints = _split(np.loadtxt(rows, delimiter=",", quotechar='"', ndmin=2), robot, 0)
+        base, joints = _split(np.loadtxt(rows, delimiter=delimiter, quotechar='"', comments=None, ndmin=2), robot, 0)
         return Played(np.hstack([base[:, :3], base[:, 3:][:, _WXYZ]]), joints, FORMATS["csv"].fps)
     if path.suffix.lower() == ".pkl":
         held = load_arrays(path, ("fps", "root_pos", "root_rot", "dof_pos"))

@@ -41,14 +41,15 @@ def _foot(leg: np.ndarray, ankle: Rotation, hips_left: np.ndarray) -> np.ndarray
 
 
 def _hand(arm: np.ndarray, turns: list[Rotation], forward: np.ndarray, drawn_forward: np.ndarray | None) -> np.ndarray:
-    """With all joints at zero, a rig that is drawn standing has its thumbs forward. Others have them on the side to
-    which the elbow bends. `turns` are those of the arm's three joints.
+    """From the `turns` of the arm's three joints.
+
+    With all joints at zero, a rig that is drawn standing has its thumbs forward, and others to where the elbow bends.
     """
     (upper, lower), (shoulder, elbow, wrist) = unit(np.diff(arm, axis=1)).swapaxes(0, 1), turns
+    if drawn_forward is not None:
+        return _squared(wrist.apply(own_axis(elbow, lower, least_cosine=1)), wrist.apply(drawn_forward))
     flexion = own_axis(shoulder, np.cross(np.cross(upper, lower + 0.05 * forward), upper), least_cosine=0)
-    if drawn_forward is None:
-        return _squared(wrist.apply(own_axis(wrist, lower, least_cosine=0)), wrist.apply(flexion))
-    return _squared(wrist.apply(own_axis(elbow, lower)), wrist.apply(drawn_forward))
+    return _squared(wrist.apply(own_axis(wrist, lower, least_cosine=0)), wrist.apply(flexion))
 
 
 def _drawn_forward(legs: np.ndarray, turns: Mapping[str, Rotation], torso: np.ndarray) -> np.ndarray | None:

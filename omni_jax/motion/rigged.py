@@ -20,6 +20,7 @@ from omni_jax.tables import check_names
 _PELVIS, _HEAD = 0.18, 0.48
 """From the hips to the pelvis, and from the shoulders to the head's joint, as shares of the trunk's length."""
 _UPRIGHT = np.cos(np.radians(45))
+"""A trunk may lean far from its pelvis for a whole clip."""
 _TOE = (0.3, 0.13)
 """Ahead of the ankle and below it, as shares of the shin's length, for a rig that has none."""
 
@@ -48,12 +49,8 @@ def _spine(rig: Rig, joints: dict[str, int]) -> list[np.ndarray]:
     hips, neck = (rig.positions[:, pair].mean(axis=1) for pair in tops)
     low, high = (rig.fork(*pair) for pair in tops)
     way = np.stack([hips, *(rig.positions[:, joint] for joint in rig.lineage(high) if joint > low), neck], axis=1)
-    middle = way[
-        :,
-        np.abs(np.linalg.norm(way - hips[:, None], axis=2) - np.linalg.norm(way - neck[:, None], axis=2))
-        .mean(axis=0)
-        .argmin(),
-    ]
+    from_hips, from_neck = (np.linalg.norm(way - end[:, None], axis=2).mean(axis=0) for end in (hips, neck))
+    middle = way[:, np.abs(from_hips - from_neck).argmin()]
     trunk = np.median(np.linalg.norm(middle - hips, axis=1) + np.linalg.norm(neck - middle, axis=1))
     up = rig.rotations[low].apply(own_axis(rig.rotations[low], neck - hips, _UPRIGHT))
     up = unit(up + unit(neck - hips))  # a robot bends lower down than a back does, and less
@@ -67,9 +64,8 @@ def _made_up_toe(rig: Rig, joints: dict[str, int], side: str) -> np.ndarray:
     shin, turn = rig.positions[:, ankle] - rig.positions[:, knee], rig.rotations[ankle]
     left = rig.positions[:, joints["left_hip"]] - rig.positions[:, joints["right_hip"]]
     down, left = own_axis(turn, shin), own_axis(turn, left)
-    return rig.positions[:, ankle] + turn.apply(
-        rig.distance(knee, ankle) * (_TOE @ unit(np.array([np.cross(down, left), down])))
-    )
+    offset = rig.distance(knee, ankle) * (_TOE @ unit(np.array([np.cross(down, left), down])))
+    return rig.positions[:, ankle] + turn.apply(offset)
 
 
 def _turn_of(rig: Rig, joint: int) -> Rotation:
@@ -83,10 +79,10 @@ def _described(rig: Rig, joints: dict[str, int]) -> list[str]:
     leg, arm = (
         " > ".join(rig.names[joints[key]] for key in chain("left", each) if key in joints) for each in (LEG, ARM)
     )
-    swapped = side_of(rig.names[joints["left_ankle"]]) < 0
-    return [f"left leg {leg}", f"left arm {arm}"] + [
-        "its names have the sides swapped, and the body's are used"
-    ] * swapped
+    notes = [f"left leg {leg}", f"left arm {arm}"]
+    if side_of(rig.names[joints["left_ankle"]]) < 0:
+        notes.append("its names have the sides swapped, and the body's are used")
+    return notes
 
 
 def rig_capture(rig: Rig, kind: str, given: dict[str, int], describe: bool = True) -> Capture:

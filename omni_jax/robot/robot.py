@@ -152,9 +152,7 @@ def read_fields(description: str) -> dict[str, Any]:
 
 
 def describe_robot(name: str, description: str, model: mujoco.MjModel) -> Robot:
-    """Apply the text of a TOML to a compiled model, whose shapes are all there. A joint that one that moves is coupled
-    to is not held.
-    """
+    """Apply the text of a TOML to a compiled model, in which the `solid` bodies already collide."""
     fields, names = read_fields(description), tuple(model.joint(joint).name for joint in range(1, model.njnt))
     couplings, (lower, upper) = Couplings.of(model), joint_ranges(model)
     rest_pose = couplings.applied(_per_joint(fields, "rest_pose", names, 0.0).clip(lower, upper))
