@@ -10,7 +10,7 @@ class Margins:
     joint_share: float = 0.9
     """The share of each joint's range, about its middle, that may be used."""
     clearance: float = 0.003
-    """Metres that the robot keeps from the scene, but for a part that touches it as the human's does."""
+    """Metres that the robot keeps from the scene where there is room, but for a part that is meant to touch it."""
 
     def __post_init__(self) -> None:
         if not 0.5 <= self.joint_share <= 1:

@@ -14,13 +14,17 @@ from omni_jax.results.contacts import TOUCH
 from omni_jax.results.result import Result
 from omni_jax.robot.robot import Robot
 from omni_jax.robot.tree import Sites
+from omni_jax.scene.convex_parts import hull_of
 from omni_jax.scene.meshes import Mesh, once_per_mesh
 from omni_jax.scene.prepared import object_probe
 from omni_jax.scene.probe import UP, Probe
-from omni_jax.scene.samples import cover, cubes, spread
+from omni_jax.scene.samples import Samples, cover, cubes, spread
 from omni_jax.scene.scene import Body
 
 _SPACING, _CLUSTER = 0.02, 0.06
+"""Metres between points, and across a cluster of them."""
+_SUNK = 0.003
+"""Metres."""
 _FRAMES_AT_ONCE = 256
 _RESTS = 0.03
 """Metres within which an object touches. A tracked chair seldom has all its legs nearer to the floor."""
@@ -61,14 +65,22 @@ class _Cloud(NamedTuple):
     """Each cluster's."""
 
 
-def _cloud(points: np.ndarray, mover: int) -> _Cloud:
-    middle = (points.min(axis=0) + points.max(axis=0)) / 2
-    points = points[np.argsort(-np.linalg.norm(points - middle, axis=1))]  # of a cube's points, the outermost is kept
-    points = points[cubes(points, _SPACING)[0]]
-    cluster = cubes(points, _CLUSTER)[1]
-    points, counts = points[cluster.argsort()], np.bincount(cluster)
-    centres = np.add.reduceat(points, counts.cumsum() - counts) / counts[:, None]
-    return _Cloud(points, unit(points - middle), counts, centres, np.full(len(counts), mover))
+def _cloud(points: np.ndarray, outward: np.ndarray, mover: int) -> _Cloud:
+    """Of the points in a small cube, the one that is furthest out is kept."""
+    order = np.argsort(-np.linalg.norm(points - points.mean(axis=0), axis=1))
+    order = order[cubes(points[order], _SPACING)[0]]
+    cluster = cubes(points[order], _CLUSTER)[1]
+    order, counts = order[cluster.argsort()], np.bincount(cluster)
+    centres = np.add.reduceat(points[order], counts.cumsum() - counts) / counts[:, None]
+    return _Cloud(points[order], outward[order], counts, centres, np.full(len(counts), mover))
+
+
+def _skin(mesh: Mesh, samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """Its corners and the samples, with their normals."""
+    corners = mesh.triangles.reshape(-1, 3)
+    return np.vstack([corners, samples.points]), np.vstack(
+        [mesh.normals.repeat(3, axis=0), mesh.normals[samples.faces]]
+    )
 
 
 def _joined(clouds: list[_Cloud]) -> _Cloud:
@@ -78,21 +90,21 @@ def _joined(clouds: list[_Cloud]) -> _Cloud:
 @lru_cache(maxsize=4)
 def _robot_cloud(robot: Robot) -> _Cloud:
     clouds = []
-    for link, vertices, faces, radius in robot.linkage.shapes():
+    for link, vertices, _, radius in robot.linkage.shapes():
         if radius:
             axis = np.linspace(vertices[0], vertices[-1], 2 + int(np.ptp(vertices, axis=0).max() / _SPACING))
-            points = (axis[:, None] + radius * even_directions(max(30, int(40 * (radius / _SPACING) ** 2)))).reshape(
-                -1, 3
-            )
+            ball = even_directions(max(30, int(40 * (radius / _SPACING) ** 2)))
+            clouds.append(_cloud((axis[:, None] + radius * ball).reshape(-1, 3), np.tile(ball, (len(axis), 1)), link))
         else:
-            points = np.vstack([vertices[np.unique(faces)], cover(Mesh(vertices, faces), _SPACING).points])
-        clouds.append(_cloud(points, link))
+            hull = hull_of(vertices)
+            hull = Mesh(hull.vertices, hull.faces[hull.areas > 1e-10])
+            clouds.append(_cloud(*_skin(hull, cover(hull, _SPACING)), link))
     return _joined(clouds)
 
 
 @once_per_mesh
 def _object_cloud(mesh: Mesh) -> _Cloud:
-    return _cloud(np.vstack([mesh.outline, object_probe(mesh).samples.points]), 0)
+    return _cloud(*_skin(mesh, object_probe(mesh).samples), 0)
 
 
 @once_per_mesh
@@ -116,51 +128,59 @@ def _apply(maps: np.ndarray, points: np.ndarray) -> np.ndarray:
     return np.einsum("...ij,...j->...i", maps[..., :3], points) + maps[..., 3]
 
 
-def _near(cloud: _Cloud, poses: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, ...]:
-    """The frame, mover, index and place in the world of each point of the `wanted` (frames, clusters)."""
+def _near(cloud: _Cloud, poses: np.ndarray, wanted: np.ndarray, body: int) -> Touching:
+    """The points of the `wanted` (frames, clusters), with their own places and normals, and no distances yet."""
     frame, cluster = np.nonzero(wanted)
     owner, share = spread(cloud.counts[cluster])
     frame, cluster = frame[owner], cluster[owner]
     index = (cloud.counts.cumsum() - cloud.counts)[cluster] + (share * cloud.counts[cluster]).astype(int)
-    return frame, cloud.movers[cluster], index, _apply(poses[frame, cloud.movers[cluster]], cloud.points[index])
+    mover, points = cloud.movers[cluster], cloud.points[index]
+    pose = poses[frame, mover]
+    outward = np.einsum("nij,nj->ni", pose[..., :3], cloud.outward[index])
+    return Touching(
+        frame, mover, np.full(len(frame), body), points, _apply(pose, points), outward, np.zeros(len(frame))
+    )
+
+
+def _measured(near: Touching, normals: np.ndarray, distances: np.ndarray) -> Touching:
+    return near._replace(point=near.point - distances[:, None] * normals, normal=normals, distance=distances)
+
+
+def _on_mesh(
+    cloud: _Cloud, poses: np.ndarray, centres: np.ndarray, body: int, mesh: Mesh, placed: np.ndarray
+) -> Touching:
+    """`centres` are the clusters', (frames, clusters, 3)."""
+    back = np.linalg.inv(placed[..., :3])
+    slack = np.linalg.norm(back[0], 2)
+    wanted = _rough(mesh).within((centres - placed[:, None, :, 3]) @ back.mT, slack * _CLUSTER)
+    near = _near(cloud, poses, wanted, body)
+    local = np.einsum("nij,nj->ni", back[near.frame], near.point - placed[near.frame, :, 3])
+    gaps, spots = object_probe(mesh).around(local, slack * _SPACING)
+    normals = unit(np.einsum("nji,nj->ni", back[near.frame], spots.normal))
+    heights = ((near.point - _apply(placed[near.frame], spots.point)) * normals).sum(axis=1)
+    # Behind a sheet or a scan's fin, a point is outside all the same. One that has sunk in faces the surface.
+    facing = (normals * near.normal).sum(axis=1)
+    side = np.where((facing > 0.5) | (facing > -0.7) & (heights < -_SUNK), -1, 1)
+    heights = np.maximum(side * heights, gaps.clip(max=1) / slack - _SPACING / 2 + np.minimum(side * heights, 0))
+    return _measured(near, side[:, None] * normals, heights).where(np.isfinite(gaps))
 
 
 def _in_frames(result: Result, frames: np.ndarray) -> Iterator[Touching]:
+    """An object meets the robot, and the objects before it."""
     links, bodies = len(result.robot.linkage.tree.parents), list(_bodies(result, frames))
-    objects = [(mesh, placed) for body, mesh, placed in bodies if body >= Body.OBJECT]
     poses = result.robot.linkage.site_poses(Sites(tuple(range(links)), np.zeros((links, 3))), result.qpos[frames])
-    poses = np.concatenate([poses, *(placed[:, None] for _, placed in objects)], axis=1)
-    own = [
-        (cloud := _object_cloud(mesh))._replace(movers=cloud.movers + links + i) for i, (mesh, _) in enumerate(objects)
-    ]
-    cloud = _joined([_robot_cloud(result.robot), *own])
-    centres = _apply(poses[:, cloud.movers], cloud.centres)
+    poses = np.concatenate([poses, *(placed[:, None] for body, _, placed in bodies if body >= Body.OBJECT)], axis=1)
+    clouds = [_robot_cloud(result.robot)]
+    for mover, cloud in enumerate(map(_object_cloud, result.scene.objects), start=links):
+        clouds.append(cloud._replace(movers=cloud.movers + mover))
+    whole = _joined(clouds)
+    centres = _apply(poses[:, whole.movers], whole.centres)
 
-    frame, mover, index, points = _near(cloud, poses, centres[..., 2] < result.ground_height + _CLUSTER)
-    heights, normals = points[:, 2] - result.ground_height, np.broadcast_to(UP, points.shape)
-    yield Touching(
-        frame, mover, 0 * frame + Body.GROUND, cloud.points[index], points - heights[:, None] * UP, normals, heights
-    )
-
+    near = _near(whole, poses, centres[..., 2] < result.ground_height + _CLUSTER, Body.GROUND)
+    yield _measured(near, np.broadcast_to(UP, near.point.shape), near.point[:, 2] - result.ground_height)
     for body, mesh, placed in bodies:
-        probe, back = object_probe(mesh), np.linalg.inv(placed[..., :3])
-        slack = np.linalg.norm(back[0], 2)
-        others = cloud.movers < links + body - Body.OBJECT if body >= Body.OBJECT else cloud.movers >= 0
-        wanted = np.zeros(centres.shape[:2], bool)
-        wanted[:, others] = _rough(mesh).within(
-            (centres[:, others] - placed[:, None, :, 3]) @ back.mT, slack * _CLUSTER
-        )
-        frame, mover, index, points = _near(cloud, poses, wanted)
-        gaps, spots = probe.around(np.einsum("nij,nj->ni", back[frame], points - placed[frame, :, 3]), slack * _SPACING)
-        normals = unit(np.einsum("nji,nj->ni", back[frame], spots.normal))
-        outward = np.einsum("nij,nj->ni", poses[frame, mover, :, :3], cloud.outward[index])
-        normals *= np.where((normals * outward).sum(axis=1, keepdims=True) > 0.5, -1, 1)  # the other side of a sheet
-        heights = np.where(
-            np.isfinite(gaps), ((points - _apply(placed[frame], spots.point)) * normals).sum(axis=1), np.inf
-        )
-        heights = np.maximum(heights, gaps / slack - _SPACING / 2 + np.minimum(heights, 0))  # beside an edge
-        places = points - np.nan_to_num(heights, posinf=0)[:, None] * normals
-        yield Touching(frame, mover, 0 * frame + body, cloud.points[index], places, normals, heights)
+        cloud = whole if body == Body.TERRAIN else _joined(clouds[: 1 + body - Body.OBJECT])
+        yield _on_mesh(cloud, poses, centres[:, : len(cloud.counts)], body, mesh, placed)
 
 
 def find_touching(result: Result, frames: np.ndarray) -> Touching:

@@ -129,6 +129,9 @@ class ContactTerm:
     data: Any = None
     """A pytree with a leading axis of frames. The function gets all of it."""
     active: Float[AnyArray, "frames #links"] | None = None
+    margins: Callable[[Any, Any, tuple[int, ...]], Array | float] | None = static(default=None)
+    """`margins(choice, data, shape)` is what the function has taken off the distances. The solver aims to keep them
+    too, but a constraint is met without."""
 
 
 AnyTerm = Term | ContactTerm

@@ -93,6 +93,8 @@ def next_duals(role: Constraint, values: Array, predicted: Array, duals: Duals, 
 def misses(term: AnyTerm, values: Array, active: Array, frames: int) -> Array:
     """The worst miss of a constraint in each frame."""
     assert isinstance(term.role, Constraint)
+    if isinstance(term, ContactTerm) and term.margins is not None:
+        values += term.margins(term.choice, term.data, values.shape)
     gaps = _gaps(term.role, values)
     beyond = jnp.where(active > 0, sum(sign * jnp.minimum(gap, 0) for sign, gap in gaps) if gaps else values, 0)
     if isinstance(term, ContactTerm):
