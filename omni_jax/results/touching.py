@@ -23,8 +23,9 @@ from omni_jax.scene.scene import Body
 
 _SPACING, _CLUSTER = 0.02, 0.06
 """Metres between points, and across a cluster of them."""
-_SUNK = 0.003
-"""Metres."""
+_SQUARELY = 0.5
+_SAMPLED = 0.007
+"""Metres: the furthest that a point on a mesh is from a sample of it."""
 _FRAMES_AT_ONCE = 256
 _RESTS = 0.03
 """Metres within which an object touches. A tracked chair seldom has all its legs nearer to the floor."""
@@ -45,6 +46,7 @@ class Touching(NamedTuple):
     normal: np.ndarray
     """Out of the body."""
     distance: np.ndarray
+    """Never below zero."""
 
     def where(self, chosen: np.ndarray) -> "Touching":
         return Touching(*(column[chosen] for column in self))
@@ -143,7 +145,9 @@ def _near(cloud: _Cloud, poses: np.ndarray, wanted: np.ndarray, body: int) -> To
 
 
 def _measured(near: Touching, normals: np.ndarray, distances: np.ndarray) -> Touching:
-    return near._replace(point=near.point - distances[:, None] * normals, normal=normals, distance=distances)
+    return near._replace(
+        point=near.point - distances[:, None] * normals, normal=normals, distance=distances.clip(min=0)
+    )
 
 
 def _on_mesh(
@@ -158,11 +162,11 @@ def _on_mesh(
     gaps, spots = object_probe(mesh).around(local, slack * _SPACING)
     normals = unit(np.einsum("nji,nj->ni", back[near.frame], spots.normal))
     heights = ((near.point - _apply(placed[near.frame], spots.point)) * normals).sum(axis=1)
-    # Behind a sheet or a scan's fin, a point is outside all the same. One that has sunk in faces the surface.
+    # A scan's faces may point either way. The skin's own normal says which, and where that is edge-on, its place does.
     facing = (normals * near.normal).sum(axis=1)
-    side = np.where((facing > 0.5) | (facing > -0.7) & (heights < -_SUNK), -1, 1)
-    heights = np.maximum(side * heights, gaps.clip(max=1) / slack - _SPACING / 2 + np.minimum(side * heights, 0))
-    return _measured(near, side[:, None] * normals, heights).where(np.isfinite(gaps))
+    side = np.where(np.abs(facing) > _SQUARELY, -np.sign(facing), np.where(heights < 0, -1, 1))
+    measured = _measured(near, side[:, None] * normals, side * heights)
+    return measured._replace(distance=np.maximum(np.abs(heights), gaps / slack - _SAMPLED))
 
 
 def _in_frames(result: Result, frames: np.ndarray) -> Iterator[Touching]:
