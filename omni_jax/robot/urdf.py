@@ -55,15 +55,16 @@ def _hull(name: str, urdf: Path) -> np.ndarray:
 
 
 def _with_hulls(link: ElementTree.Element, urdf: Path, hulls: dict[str, np.ndarray]) -> None:
-    """What is only to be looked at is kept for a link with no collision shape, if its mesh can be read."""
+    """What is only to be looked at is kept, if it can be read, for a link that has nothing but spheres to collide."""
     solid = link.findall("collision")
+    covered = any(shape.find("geometry/sphere") is None for shape in solid)
     for shape in [*solid, *link.findall("visual")]:
         link.remove(shape)
         kept = ElementTree.Element(shape.tag)
         kept.extend(part for part in shape if part.tag in ("origin", "geometry"))
-        if (solid and shape not in solid) or kept.find("geometry/*") is None:
+        if (covered and shape not in solid) or kept.find("geometry/*") is None:
             continue
-        with suppress(*(() if solid else (InputError,))):
+        with suppress(*(() if shape in solid else (InputError,))):
             if (mesh := kept.find("geometry/mesh")) is not None:
                 points = _hull(mesh.get("filename", ""), urdf) * np.array(mesh.get("scale", "1").split(), float)
                 if np.linalg.svd(points - points.mean(axis=0), compute_uv=False)[-1] < 1e-4:  # a decal encloses nothing
