@@ -227,7 +227,8 @@ def test_a_dataset_is_filtered_and_split_by_clip(clip, tmp_path, capsys):
     train, test = ({row["clip"] for row in rows if row["split"] == split} for split in ("train", "test"))
     assert (len(rows), train | test, train & test, bool(test)) == (8, {f"walk_{i}" for i in range(1, 5)}, set(), True)
     for arguments, cause in (
-        ("--test-share 0.8", "now belongs elsewhere"),
+        ("--test-share 0.8", "left from another export"),
+        ("--where frames>42", "left from another export"),
         ("--where speed<1", "no figure 'speed'"),
         ("--where frames>99", "no feasible result"),
         ("--where hand_gap_mm<3", "has a figure for hand_gap_mm"),

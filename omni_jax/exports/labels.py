@@ -35,6 +35,7 @@ def labels(result: Result) -> dict[str, Any]:
         "fps": result.fps,
         "qpos": result.qpos,
         "ground_height": result.ground_height,
+        "has_terrain": result.scene.terrain is not None,
         "link_names": names,
         "scene_names": [*map(body_name, bodies)],
         "contact": table(np.ones(len(poses), bool)),

@@ -2,8 +2,6 @@
 
 import csv
 import io
-import operator
-import re
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
@@ -14,21 +12,18 @@ from omni_jax.exports.labels import LABELS, labels
 from omni_jax.exports.rollout import Rollout, resampled
 from omni_jax.exports.scenes import scene_files
 from omni_jax.exports.trackers import Format, format_named
-from omni_jax.files import as_npz, check_writable, digest, write_whole
+from omni_jax.files import as_npz, check_writable, write_whole
 from omni_jax.motion.motion import checked_fps
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.importing import scene_folder
-from omni_jax.problem.variants import PARAMETERS
 from omni_jax.results.dataset import Dataset, load_dataset
-from omni_jax.results.index import METRICS, Entry, as_text
+from omni_jax.results.index import Entry, as_text
 from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result, is_result, load_result
+from omni_jax.results.selection import SPLITS, chosen, splits
 from omni_jax.scene.convex_parts import TOLERANCE, object_parts
-from omni_jax.tables import check_names, number
 
 LISTING = "exported.csv"
-_COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt, "=": operator.eq}
-_SPLITS = ("train", "test")
 
 
 class Exported(NamedTuple):
@@ -40,43 +35,19 @@ class Exported(NamedTuple):
     """What its user should know before training on it."""
 
 
-def _condition(text: str) -> Callable[[Entry], bool]:
-    """An entry that lacks the figure, as a walk lacks those on hands, passes."""
-    if not (parts := re.fullmatch(r"\s*(\w+)\s*(<=|>=|<|>|=)=?\s*(\S+)\s*", text)):
-        raise InputError(f"--where takes conditions such as 'torque_share<1', not {text!r}")
-    name, compare, bound = parts[1], _COMPARISONS[parts[2]], number(parts[1], parts[3])
-    check_names([name], (*METRICS, *PARAMETERS, "mirrored"), "figure")
-    return lambda entry: name not in (cells := entry.cells()) or compare(cells[name], bound)
-
-
-def _chosen(dataset: Dataset, infeasible: bool, where: Sequence[str]) -> list[Entry]:
-    conditions, entries = list(map(_condition, where)), dataset.select(infeasible)
-    for name in {re.findall(r"\w+", text)[0] for text in where} & {*METRICS}:
-        if entries and not any(name in entry.metrics for entry in entries):
-            raise InputError(f"no result of dataset {dataset.folder} has a figure for {name}")
-    if not (entries := [entry for entry in entries if all(holds(entry) for holds in conditions)]):
-        raise InputError(
-            f"dataset {dataset.folder} has no {'' if infeasible else 'feasible '}result that meets the conditions"
-        )
-    return entries
-
-
-def _splits(dataset: Dataset, test_share: float, seed: int) -> dict[str, str]:
-    """By clip, so that no variant of a test clip is trained on. It does not depend on which results are chosen."""
-    clips = sorted({entry.clip for entry in dataset.entries if entry.file}, key=partial(digest, seed))
-    if not 0 <= test_share < 1 or (test_share and len(clips) < 2):
-        raise InputError(f"--test-share must be from 0 to below 1, and needs two clips; the dataset has {len(clips)}")
-    tested = min(max(round(test_share * len(clips)), 1), len(clips) - 1)
-    return {clip: _SPLITS[place < tested] if test_share else "" for place, clip in enumerate(clips)}
-
-
-def _check_free(stem: Path, out: Path) -> None:
-    """Of a result, and of an earlier export's copy in another split."""
+def _check_free(stem: Path) -> None:
     if is_result(stem.with_name(f"{stem.name}.npz")):
         raise InputError(f"output {stem}.npz is a result, which an export would replace; give another --out")
-    for folder in {out / split for split in _SPLITS} - {stem.parent}:
-        if any((folder / f"{stem.name}{suffix}").exists() for suffix in (".npz", ".csv", ".pkl")):
-            raise InputError(f"output {folder} already has {stem.name}, which now belongs elsewhere; give a new --out")
+
+
+def _check_alone(stems: list[Path], out: Path) -> None:
+    """A tracker trains on a whole folder, and so on what an earlier export has left in it."""
+    planned = {*stems}
+    if len({stem.name.casefold() for stem in stems}) < len(stems):
+        raise InputError("two clips of the dataset would get the same file name; rename one")
+    for file in (file for folder in ("", *SPLITS) for file in (out / folder).glob("*__*.*") if file.is_file()):
+        if file.with_name(file.stem.removesuffix("_contacts")) not in planned:
+            raise InputError(f"output {file} is left from another export, and would be trained on; give a new --out")
 
 
 def _write(result: Result, stem: Path, format: Format, fps: float | None, physics: Physics | None) -> Exported:
@@ -84,7 +55,7 @@ def _write(result: Result, stem: Path, format: Format, fps: float | None, physic
     timed = resampled(result, fps or format.fps or result.fps)
     files = {stem.with_name(stem.name + ending): content for ending, content in format.write(Rollout(timed)).items()}
     motion, notes = next(iter(files)), ["it is infeasible"] * (not result.feasible)
-    if result.feasible and (missed := len(timed.checks[-1].failing_frames) if timed.checks else 0):
+    if result.feasible and (missed := sum(len(check.failing_frames) for check in timed.checks)):
         notes.append(
             f"{missed} new frame(s) are slightly in collision or off a foothold; solve with --fps {timed.fps:g}"
         )
@@ -96,6 +67,31 @@ def _write(result: Result, stem: Path, format: Format, fps: float | None, physic
     for path, content in reversed(files.items()):
         write_whole(path, content)
     return Exported(motion, len(timed.qpos), timed.fps, tuple(notes))
+
+
+def _write_all(
+    dataset: Dataset,
+    entries: list[Entry],
+    split_of: dict[str, str],
+    out: Path,
+    write: Callable[[Result, Path], Exported],
+    progress: Callable[[int, int], None] | None,
+) -> list[Exported]:
+    stems = [out / split_of[entry.clip] / f"{entry.clip.replace('/', '__')}__{entry.name}" for entry in entries]
+    _check_alone(stems, out)
+    for stem in stems:
+        _check_free(stem)
+    check_writable(out / LISTING)
+    done, listing = [], csv.writer(text := io.StringIO())
+    listing.writerow(["file", "split", "clip", "name", "status", "frames", "fps"])
+    for entry, stem in zip(entries, stems):
+        done.append(each := write(dataset.load(entry), stem))
+        described = each.file.relative_to(out).as_posix(), split_of[entry.clip], entry.clip, entry.name, entry.status
+        listing.writerow([*map(as_text, described), each.frames, as_text(each.fps)])
+        if progress:
+            progress(len(done), len(entries))
+    write_whole(out / LISTING, text.getvalue().encode(errors="backslashreplace"))
+    return done
 
 
 def export(
@@ -137,34 +133,9 @@ def export(
     if isinstance(source, Result):
         if where or test_share:
             raise InputError("--where and --test-share are for a dataset")
-        _check_free(out / (name or "motion"), out)
+        _check_free(out / (name or "motion"))
         check_writable(out / LISTING)
         return [write(source, out / (name or "motion"))]
 
-    entries, splits = (
-        _chosen(source, infeasible, [where] if isinstance(where, str) else where),
-        _splits(source, test_share, seed),
-    )
-    stems = [out / splits[entry.clip] / f"{entry.clip.replace('/', '__')}__{entry.name}" for entry in entries]
-    if len({stem.name.casefold() for stem in stems}) < len(stems):
-        raise InputError(f"two clips of dataset {source.folder} would get the same file name; rename one")
-    for stem in stems:
-        _check_free(stem, out)
-    check_writable(out / LISTING)
-    done, listing = [], csv.writer(text := io.StringIO())
-    listing.writerow(["file", "split", "clip", "name", "status", "frames", "fps"])
-    for entry, stem in zip(entries, stems):
-        done.append(each := write(source.load(entry), stem))
-        row = (
-            each.file.relative_to(out).as_posix(),
-            splits[entry.clip],
-            entry.clip,
-            entry.name,
-            entry.status,
-            *each[1:3],
-        )
-        listing.writerow(map(as_text, row))
-        if progress:
-            progress(len(done), len(entries))
-    write_whole(out / LISTING, text.getvalue().encode(errors="backslashreplace"))
-    return done
+    entries = chosen(source, infeasible, [where] if isinstance(where, str) else where)
+    return _write_all(source, entries, splits(source, test_share, seed), out, write, progress)

@@ -1,13 +1,12 @@
 """Make a `Result` of a trajectory in a tracker's format, so that it can be measured as any other."""
 
 from dataclasses import replace
-from itertools import count, takewhile
 from pathlib import Path
 
 import numpy as np
 from scipy.ndimage import binary_erosion
 
-from omni_jax.errors import InputError
+from omni_jax.errors import InputError, reading
 from omni_jax.exports.labels import LABELS
 from omni_jax.exports.reading import Played, read_played
 from omni_jax.files import read_npz
@@ -23,6 +22,7 @@ from omni_jax.robot.robot import Robot
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.scene import Body, MeshSource, Objects, Scene, body_name, load_scene
 
+_LABELLED = ("ground_height", "planted", "hand_contact")
 _STILL, _SETTLING = 0.1, 0.1
 """Metres a second below which a foot on the scene is planted, and the seconds that it gets to land and to leave."""
 
@@ -58,15 +58,16 @@ def _bare(played: Played, robot: Robot, scene: Scene, fps: float) -> Result:
 
 def _with_its_scene(played: Played, robot: Robot, folder: Path, fps: float | None) -> Result | None:
     """None if the folder is not this motion's."""
-    labels = read_npz(folder / LABELS, "qpos", "fps", "ground_height", "planted", "hand_contact")
-    stored = labels.pop("fps")
-    own, objects = np.split(labels.pop("qpos"), [7 + len(robot.joint_names)], axis=1)
-    if own[:, 7:].shape != played.joints.shape or not np.allclose(own[:, 7:], played.joints, atol=1e-4):
+    with reading(folder / LABELS, "labels"):
+        labels = read_npz(folder / LABELS, "qpos", "fps", "has_terrain", *_LABELLED)
+        qpos, width = labels["qpos"], 7 + len(robot.joint_names)
+    if qpos[:, 7:width].shape != played.joints.shape or not np.allclose(qpos[:, 7:width], played.joints, atol=1e-4):
         return None
-    files = takewhile(Path.is_file, (folder / f"{body_name(body)}.obj" for body in count(Body.OBJECT)))
-    scene = load_scene([*files][: objects.shape[1] // 7], next(folder.glob("terrain.obj"), None))
-    tracks = tuple(objects[:, first : first + 7] for first in range(0, objects.shape[1], 7))
-    return replace(_bare(played._replace(objects=tracks), robot, scene, fps or stored), **labels)
+    tracks = tuple(qpos[:, first : first + 7] for first in range(width, qpos.shape[1], 7))
+    objects = [folder / f"{body_name(Body.OBJECT + number)}.obj" for number in range(len(tracks))]
+    scene = load_scene(objects, folder / "terrain.obj" if labels["has_terrain"] else None)
+    result = _bare(played._replace(objects=tracks), robot, scene, fps or labels["fps"])
+    return replace(result, **{key: labels[key] for key in _LABELLED})
 
 
 def _with_source(result: Result, motion: Motion) -> Result:

@@ -109,8 +109,8 @@ def _arm_marks(figure: Figure, arm: Limb) -> list[Mark]:
     bending = [link for link in arm.lower if abs(figure.axes[link] @ unit(tips - elbow)) < 0.6]
     wrist = Mark(arm.links[-1], elbow + _WRIST * (tips - elbow))
     if bending:
-        wrist = Mark(bending[-1], _pivot(figure, arm.lower, figure.anchors[bending[-1]]))
-        wrist = wrist._replace(point=_pivot(figure, bending[-1:], wrist.point))
+        centre = _pivot(figure, arm.lower, figure.anchors[bending[-1]])
+        wrist = Mark(bending[-1], _pivot(figure, bending[-1:], centre))
     return [_top(figure, arm), Mark(arm.middle, _pivot(figure, [arm.middle], wrist.point)), wrist]
 
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from itertools import combinations
+from itertools import combinations, compress
 from typing import NamedTuple
 
 import mujoco
@@ -15,7 +15,8 @@ from omni_jax.robot.mjcf import Linkage, collision_geoms, geom_core, visual_geom
 
 _UNLIKE = 0.35
 """How much two twin limbs may differ, as the log of a ratio. They may carry different hands."""
-_MIDDLE = 0.41
+_MIDDLE, _TOE = 0.41, 0.06
+"""Shares of a limb's length: from its top to its knee or elbow, and the least from its ankle to a toe's joint."""
 _FINGER_WORDS = {"finger", "thumb", "index", "gripper", "jaw"}
 
 
@@ -186,30 +187,25 @@ def _with_a_shape(figure: Figure, limb: Limb) -> Limb:
 
 
 def _leg(figure: Figure, top: int) -> Limb:
-    """It ends before a toe, which is a joint well ahead of the one before it."""
+    """It ends before a toe, which pitches as the ankle does, but well ahead of it."""
     depths = np.array([-figure.points_below(link)[:, 2].min() for link in range(len(figure.anchors))])
     limb = _split(figure, _chain(figure, top, depths))
-    steps = np.diff(figure.anchors[limb.lower], axis=0)
-    toes = np.r_[False, np.abs(steps[:, 0]) > 0.06 * figure.reach[top], True]
-    return _with_a_shape(figure, limb._replace(lower=limb.lower[: toes.argmax()]))
+    pitching = [link for link in limb.lower if abs(figure.axes[link, 1]) > 0.8]
+    ahead = np.abs(figure.anchors[pitching, 0] - figure.anchors[pitching[:1], 0]) / figure.reach[top]
+    toe = min(compress(pitching, ahead > _TOE), default=len(figure.anchors))
+    return _with_a_shape(figure, limb._replace(lower=[link for link in limb.lower if link < toe]))
 
 
 def _arm(figure: Figure, top: int) -> Limb:
     """It ends after three joints of a wrist, or where it branches into fingers."""
     parents = figure.linkage.tree.parents
-    limb = _split(
-        figure, _chain(figure, top, figure.reach + np.linalg.norm(figure.anchors - figure.anchors[[*parents]], axis=1))
-    )
+    from_parent = np.linalg.norm(figure.anchors - figure.anchors[[*parents]], axis=1)
+    limb = _split(figure, _chain(figure, top, from_parent + figure.reach))
 
     def is_finger(link: int) -> bool:
-        beside = any(
-            3 * figure.mass(each) > figure.mass(link) for each in figure.children(parents[link]) if each != link
-        )
-        return (
-            beside
-            or not figure.axes[link].any()
-            or bool(_FINGER_WORDS & {*words(figure.linkage.model.joint(link).name)})
-        )
+        others = [each for each in figure.children(parents[link]) if each != link]
+        named = _FINGER_WORDS & {*words(figure.linkage.model.joint(link).name)}
+        return bool(named) or not figure.axes[link].any() or any(3 * figure.mass(e) > figure.mass(link) for e in others)
 
     count = [*map(is_finger, limb.lower[:3]), True].index(True)
     return _with_a_shape(figure, limb._replace(lower=limb.lower[:count]))
