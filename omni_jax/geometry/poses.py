@@ -13,6 +13,27 @@ def as_matrices(poses: np.ndarray) -> np.ndarray:
     return np.concatenate([Rotation.from_quat(poses[:, 3:], scalar_first=True).as_matrix(), poses[:, :3, None]], axis=2)
 
 
+def as_poses(matrices: np.ndarray) -> np.ndarray:
+    """(frames, 3 or 4, 4) to (frames, 7)."""
+    return np.hstack([matrices[:, :3, 3], Rotation.from_matrix(matrices[:, :3, :3]).as_quat(scalar_first=True)])
+
+
+def square(matrices: np.ndarray) -> np.ndarray:
+    """(..., 3, 4) to (..., 4, 4), to multiply and invert."""
+    return np.concatenate([matrices, np.broadcast_to([0.0, 0, 0, 1], (*matrices.shape[:-2], 1, 4))], axis=-2)
+
+
+def placed(matrices: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """Points (..., N, 3) under poses (..., 3 or 4, 4)."""
+    return points @ matrices[..., :3, :3].mT + matrices[..., None, :3, 3]
+
+
+def frame_from(z: np.ndarray, toward_x: np.ndarray) -> np.ndarray:
+    """(..., 3, 3): the rotation with this z axis whose x axis is nearest to the other direction."""
+    y = unit(np.cross(z, toward_x))
+    return np.stack([np.cross(y, unit(z)), y, unit(z)], axis=-1)
+
+
 def poses_between(times: np.ndarray, poses: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     turns = Slerp(times, Rotation.from_quat(poses[:, 3:], scalar_first=True))(wanted)
     return np.column_stack(

@@ -9,6 +9,7 @@ from omni_jax.geometry.poses import as_matrices, lowest_heights
 from omni_jax.problem.touches import Source
 from omni_jax.scene.probe import Probe, floor_under
 from omni_jax.scene.samples import thinned
+from omni_jax.timeline import runs
 
 _STILL = 0.04
 """Metres a second below which an object is at rest."""
@@ -90,7 +91,7 @@ def _set_down(
     if source.terrain is not None:
         points = np.vstack([points, thinned(probe.samples.points, 0.03)])
     drops = np.full(len(path), np.nan)
-    for start, end in np.flatnonzero(np.diff(np.r_[False, at_rest(mesh.outline, given, fps), False])).reshape(-1, 2):
+    for start, end in runs(at_rest(mesh.outline, given, fps)):
         middle = (start + end) // 2
         if (drop := _drop(points, given[middle], path[middle], source, scale)) is not None:
             drops[start:end] = drop + bottom[start:end] - bottom[middle]

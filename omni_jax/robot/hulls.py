@@ -74,7 +74,7 @@ def _merged(shapes: list[Shape]) -> list[_Whole]:
     return wholes
 
 
-def _simplified(shape: Shape) -> tuple[np.ndarray, float]:
+def simplified(shape: Shape) -> tuple[np.ndarray, float]:
     """Keep adding the vertex that sticks out furthest. The radius makes up for the rest: about a millimetre."""
     heights = shape.vertices @ _DIRECTIONS.T
     outermost, extent = heights.argmax(axis=0), heights.max(axis=0)
@@ -104,7 +104,7 @@ def make_hulls(shapes: list[Shape], pairs: list[tuple[int, int]]) -> Hulls | Non
         return None
     wholes = _merged(shapes)
     whole_of = {member: number for number, whole in enumerate(wholes) for member in whole.members}
-    vertices, radii = map(np.array, zip(*(_simplified(whole.shape) for whole in wholes)))
+    vertices, radii = map(np.array, zip(*(simplified(whole.shape) for whole in wholes)))
     ends, girths = map(np.array, zip(*map(_capsule, vertices)))
     return Hulls(
         links=tuple(whole.shape.link for whole in wholes),

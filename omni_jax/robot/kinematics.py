@@ -77,6 +77,7 @@ def twists(tree: Tree, poses: LinkPoses) -> Twists:
     angular = in_world(tree.turn_axes)
     linear = Vec3.of(poses[:, 3, 1:] - poses[:, 3, :1]).cross(angular) + in_world(tree.slide_axes)
     unit = jnp.broadcast_to(jnp.eye(BASE_DOFS, dtype=poses.dtype)[..., None], (BASE_DOFS, BASE_DOFS, poses.shape[-1]))
+    unit = jnp.zeros_like(unit) if tree.fixed else unit
     base = Twists(Vec3.of(unit[:3]), Vec3.of(unit[3:]))
     return stage(jax.tree.map(lambda *parts: jnp.concatenate(parts), base, Twists(linear, angular)))
 

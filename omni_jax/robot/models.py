@@ -31,19 +31,30 @@ class Model(NamedTuple):
     """By joint, where the file has them."""
 
 
-def menagerie_file(name: str) -> Path | None:
-    """The robot alone, without its scene. It is downloaded on first use."""
+def menagerie_files(name: str, entries: Sequence[str] = ()) -> list[Path]:
+    """Those of the `entries` that a robot has, or else its usual model. It is downloaded on first use."""
     if find_spec("mujoco_menagerie") is None:
-        return None
+        return []
     import mujoco_menagerie as menagerie
 
     if name not in menagerie.names():
-        return None
+        return []
     try:
         robot = menagerie.get(name)
-        return robot.xml(robot.default_model)
+        return [*map(robot.xml, [each for each in entries if each in robot.entry_names] or [robot.default_model])]
     except menagerie.MenagerieError as error:
         raise InputError(f"robot {name} cannot be fetched from MuJoCo Menagerie: {error}") from error
+
+
+def menagerie_file(name: str) -> Path | None:
+    """The robot alone, without its scene."""
+    return next(iter(menagerie_files(name)), None)
+
+
+def name_all(spec: mujoco.MjSpec) -> None:
+    for kind, parts in (("body", spec.bodies), ("joint", spec.joints)):
+        for number, part in enumerate(parts):
+            part.name = part.name or f"{kind}_{number}"
 
 
 def _limit_torques(spec: mujoco.MjSpec) -> None:
@@ -56,7 +67,7 @@ def _limit_torques(spec: mujoco.MjSpec) -> None:
             joint.actfrcrange = abs(actuator.gear[0]) * most * np.array([-1, 1])
 
 
-def _floating(spec: mujoco.MjSpec) -> mujoco.MjModel:
+def floating(spec: mujoco.MjSpec) -> mujoco.MjModel:
     """The robot is the body with the most joints below it. A scene's other bodies go, and what refers to joints too."""
     _limit_torques(spec)
     for part in (*spec.keys, *spec.sensors, *spec.actuators, *spec.pairs):
@@ -74,23 +85,26 @@ def _floating(spec: mujoco.MjSpec) -> mujoco.MjModel:
     tops[-1].add_freejoint()
     spec.compiler.discardvisual = spec.compiler.fusestatic = False
     spec.compiler.boundmass, spec.compiler.boundinertia = 1e-6, 1e-12
-    for kind, parts in (("body", spec.bodies), ("joint", spec.joints)):
-        for number, part in enumerate(parts):
-            part.name = part.name or f"{kind}_{number}"
+    name_all(spec)
     if len(spec.joints) > _MOST_JOINTS:
         raise InputError(f"it has {len(spec.joints):,} joints, over the limit of {_MOST_JOINTS}")
     return spec.compile()
 
 
+def read_spec(path: Path) -> tuple[mujoco.MjSpec, dict[str, float]]:
+    """The model as its maker wrote it, and its speed limits."""
+    check_size(path, _MOST_BYTES)
+    text = re.sub(rb"(?s)<!--.*?-->", b"", path.read_bytes())  # robots' own parsers allow anything in a comment
+    kind = re.search(rb"<(robot|mujoco)[\s>]", text)
+    if kind is None:
+        raise InputError("it is neither MJCF nor URDF: it has no <mujoco> or <robot>")
+    return read_urdf(text, path) if kind[1] == b"robot" else (mujoco.MjSpec.from_file(str(path)), {})
+
+
 def read_model(path: Path, what: str) -> Model:
     with reading(path, what):
-        check_size(path, _MOST_BYTES)
-        text = re.sub(rb"(?s)<!--.*?-->", b"", path.read_bytes())  # robots' own parsers allow anything in a comment
-        kind = re.search(rb"<(robot|mujoco)[\s>]", text)
-        if kind is None:
-            raise InputError("it is neither MJCF nor URDF: it has no <mujoco> or <robot>")
-        spec, speed_limits = read_urdf(text, path) if kind[1] == b"robot" else (mujoco.MjSpec.from_file(str(path)), {})
-        return Model(_floating(spec), speed_limits)
+        spec, speed_limits = read_spec(path)
+        return Model(floating(spec), speed_limits)
 
 
 def _simple(points: np.ndarray) -> np.ndarray:

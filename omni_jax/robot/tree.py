@@ -22,6 +22,8 @@ class Tree:
     """A hinge's axis in its link's frame; zero for a slide."""
     slide_axes: Float[AnyArray, "joints 3"]
     """A slide's axis in its link's frame; zero for a hinge."""
+    fixed: bool = static(default=False)
+    """The base's directions move nothing, so it stays where it starts. It can then carry several robots."""
 
     @property
     def dofs(self) -> int:

@@ -15,9 +15,10 @@ from omni_jax.motion.skeletons import FEET, HANDS, PARTS, SIDES
 from omni_jax.results.clearance import FAR
 from omni_jax.results.metrics import LIMITS
 from omni_jax.scene.scene import Body
+from omni_jax.timeline import runs
 from omni_jax.view import palette
 from omni_jax.view.series import Series, touched_bodies
-from omni_jax.view.takes import Take, printable, runs, words
+from omni_jax.view.takes import Take, printable, words
 
 TIME_SPAN = (0.09, 0.98)
 """The shares of a plot's width at which the clip starts and ends, for the page's cursor."""

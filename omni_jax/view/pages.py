@@ -17,6 +17,7 @@ from omni_jax.results.dataset import Dataset
 from omni_jax.results.metrics import Metrics, evaluate
 from omni_jax.results.physics import Physics
 from omni_jax.robot.mjcf import UNLIMITED
+from omni_jax.timeline import runs
 from omni_jax.view import palette, survey
 from omni_jax.view.camera import Aim
 from omni_jax.view.charts import TIME_SPAN, convergence_charts, house_style, time_charts
@@ -26,7 +27,7 @@ from omni_jax.view.series import Series, measure_series
 from omni_jax.view.skins import Wardrobe
 from omni_jax.view.studio import NoOpenGLError, film
 from omni_jax.view.survey_charts import pair_chart, spread_chart
-from omni_jax.view.takes import Take, amount, changes_text, printable, runs, shares, words
+from omni_jax.view.takes import Take, amount, changes_text, printable, shares, words
 
 Page = tuple[str, list[str]]
 """The HTML, and why any part is lacking."""

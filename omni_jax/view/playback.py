@@ -7,7 +7,7 @@ import numpy as np
 import viser
 
 from omni_jax.view.readout import Control, timelines
-from omni_jax.view.takes import Take, runs
+from omni_jax.view.takes import Take
 
 _SPEEDS = {f"{speed:g}×": speed for speed in (0.1, 0.25, 0.5, 1, 2, 4)}
 _SETTLED = 0.5

@@ -5,7 +5,7 @@ from html import escape
 from typing import Any
 
 from omni_jax.view import palette
-from omni_jax.view.takes import Take, runs
+from omni_jax.view.takes import Take
 
 Control = Any
 """One of viser's inputs. mypy takes their values to be read-only."""

@@ -6,10 +6,11 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 
 from omni_jax.results.index import Entry
+from omni_jax.timeline import runs
 from omni_jax.view import palette
 from omni_jax.view.charts import Chart, chart, plot
 from omni_jax.view.survey import Spread, feasible, values_of, varied
-from omni_jax.view.takes import parameter_text, parameter_unit, runs, words
+from omni_jax.view.takes import parameter_text, parameter_unit, words
 
 _SIZE, _SPAN = (2.9, 1.9), (0.2, 0.96)
 _MOST_DOTS = 1000

@@ -14,6 +14,7 @@ from omni_jax.results.dataset import Dataset, load_dataset
 from omni_jax.results.index import Entry
 from omni_jax.results.result import Check, Result, load_result
 from omni_jax.results.selection import chosen
+from omni_jax.timeline import runs
 from omni_jax.view.palette import OVERLAID
 
 Source = str | Path | Result | Dataset
@@ -45,11 +46,6 @@ def parameter_text(name: str, value: float) -> str:
 def changes_text(variant: Variant) -> list[str]:
     changes = [f"{words(name)} {parameter_text(name, getattr(variant, name))}" for name in variant.changes()]
     return ["mirrored"] * variant.mirrored + changes
-
-
-def runs(chosen: np.ndarray) -> np.ndarray:
-    """(runs, 2): the first frame of each run of true ones, and the frame after it."""
-    return np.flatnonzero(np.diff(np.r_[False, chosen, False])).reshape(-1, 2)
 
 
 def shares(check: Check) -> np.ndarray:

@@ -1,0 +1,239 @@
+"""One or two hands, each on its own carrier, as one model whose root is a stand that does not move.
+
+A carrier is an arm, or for a floating hand three slides and three hinges. So every joint can have a position servo.
+"""
+
+from collections.abc import Mapping
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import combinations
+from typing import NamedTuple
+from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
+
+import mujoco
+import numpy as np
+
+from omni_jax.geometry.poses import IDENTITY, as_poses, placed, square
+from omni_jax.hands.robots.anatomy import Hand
+from omni_jax.hands.robots.servos import Part
+from omni_jax.robot.couplings import Couplings
+from omni_jax.robot.hulls import colliding_pairs
+from omni_jax.robot.mjcf import UNLIMITED, Linkage, collision_geoms, joint_ranges
+from omni_jax.robot.standalone import numbers_text
+from omni_jax.robot.tree import Sites
+
+GANTRY = ("x", "y", "z", "rx", "ry", "rz")
+_SLIDE = {"kp": "5000", "kv": "160", "forcerange": "-150 150"}
+_HINGE = {"kp": "150", "kv": "3", "forcerange": "-28 28"}
+"""A floating wrist is about as stiff and as strong as a small arm's."""
+_NAMES = ("name", "mesh", "joint", "joint1", "joint2")
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    part: Part
+    flange: Sites
+    """On the last link."""
+    link_from_flange: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Rig:
+    """Its `qpos` is the stand's pose, and then for each hand its carrier's joints and its own."""
+
+    name: str
+    mjcf: str
+
+    @cached_property
+    def linkage(self) -> Linkage:
+        return Linkage.of(mujoco.MjModel.from_xml_string(self.mjcf))
+
+    @cached_property
+    def joint_names(self) -> tuple[str, ...]:
+        return tuple(self.linkage.model.joint(joint).name for joint in range(1, self.linkage.model.njnt))
+
+    @cached_property
+    def couplings(self) -> Couplings:
+        return Couplings.of(self.linkage.model)
+
+    @cached_property
+    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        return joint_ranges(self.linkage.model)
+
+    @property
+    def driven(self) -> np.ndarray:
+        """The joint of each servo."""
+        return self.linkage.model.actuator_trnid[:, 0] - 1
+
+    @property
+    def stiffness(self) -> np.ndarray:
+        """Of each servo."""
+        return self.linkage.model.actuator_gainprm[:, 0]
+
+    @cached_property
+    def gearing(self) -> np.ndarray:
+        """(joints, servos): how each joint moves with each servo, in the middle of their ranges."""
+        middle, step = np.mean(self.ranges, axis=0), 1e-3
+        nudged = self.couplings.applied(middle + step * np.eye(len(middle))[self.driven])
+        return (nudged - self.couplings.applied(middle)).T / step
+
+    def locate(self, sites: Sites, joints: np.ndarray) -> np.ndarray:
+        """(frames, sites, 3, 4) in the stand's frame."""
+        return self.linkage.site_poses(sites, np.hstack([np.tile(IDENTITY, (len(joints), 1)), joints]))
+
+
+class Limb(NamedTuple):
+    """One hand's share of a rig."""
+
+    side: str
+    hand: Hand
+    carrier: slice
+    fingers: slice
+    """These two are of the joints."""
+    link_from_wrist: np.ndarray
+
+    @property
+    def joints(self) -> slice:
+        return slice(self.carrier.start, self.fingers.stop)
+
+    @property
+    def palm(self) -> int:
+        return self.carrier.stop
+
+    def sites(self, own: Sites) -> Sites:
+        """The hand's own sites, on the rig's links."""
+        on_root = placed(self.link_from_wrist @ np.linalg.inv(self.hand.root_from_wrist), np.asarray(own.offsets))
+        links = np.array(own.links)
+        return Sites(tuple((self.palm + links).tolist()), np.where(links[:, None] > 0, own.offsets, on_root))
+
+    def wrists(self, rig: Rig, joints: np.ndarray) -> np.ndarray:
+        """(frames, 4, 4)."""
+        return square(rig.locate(Sites((self.palm,), np.zeros((1, 3))), joints)[:, 0]) @ self.link_from_wrist
+
+
+def _posed(element: Element, pose: np.ndarray) -> Element:
+    values = as_poses(pose[None])[0]
+    element.attrib.update(pos=numbers_text(values[:3]), quat=numbers_text(values[3:]))
+    return element
+
+
+def _attach(root: Element, parent: Element, part: Part, prefix: str, pose: np.ndarray) -> Element:
+    """Returns the part's root body."""
+    own = fromstring(part.mjcf)
+    for element in own.iter():
+        element.attrib.update({key: prefix + element.attrib[key] for key in _NAMES if key in element.attrib})
+    body = _posed(own.findall("worldbody/body")[0], pose)
+    body.remove(body.findall("joint")[0])
+    parent.append(body)
+    for section in ("asset", "equality", "actuator"):
+        root.findall(section)[0].extend(own.findall(f"{section}/*"))
+    return body
+
+
+def _gantry(root: Element, stand: Element, side: str, mount: np.ndarray) -> Element:
+    """The slides are along the stand's axes, and the hinges about the mount's."""
+    body = _posed(SubElement(stand, "body", name=f"{side}/wrist"), mount)
+    SubElement(body, "inertial", pos="0 0 0", mass="0.1", diaginertia="1e-4 1e-4 1e-4")
+    for number, (name, axis) in enumerate(zip(GANTRY, np.vstack([mount[:3, :3], np.eye(3)]))):
+        kind, gains = ("slide", _SLIDE) if number < 3 else ("hinge", _HINGE)
+        SubElement(body, "joint", name=f"{side}/wrist_{name}", type=kind, axis=numbers_text(axis), armature="0.005")
+        SubElement(root.findall("actuator")[0], "position", gains, joint=f"{side}/wrist_{name}")
+    return body
+
+
+@dataclass(frozen=True, eq=False)
+class HandRobot:
+    """Hands, and the arm that each is on. It becomes a `Rig` once it is known where they are mounted."""
+
+    hands: Mapping[str, Hand]
+    """By side."""
+    arm: Arm | None = None
+    cuff: Arm | None = None
+    """An arm whose last link's shapes a floating hand takes along."""
+
+    @property
+    def name(self) -> str:
+        names = " + ".join(dict.fromkeys(hand.part.name for hand in self.hands.values()))
+        return f"{names} on {self.arm.part.name}" if self.arm else names
+
+    @cached_property
+    def floating(self) -> "HandRobot":
+        """A stand-in that goes anywhere."""
+        return replace(self, arm=None, cuff=self.arm) if self.arm else self
+
+    @cached_property
+    def limbs(self) -> tuple[Limb, ...]:
+        limbs, first = [], 0
+        for side, hand in self.hands.items():
+            carrier = slice(first, first + (len(self.arm.part.speed_limits) if self.arm else len(GANTRY)))
+            first = carrier.stop + len(hand.rest_pose)
+            link_from_wrist = self.arm.link_from_flange if self.arm else np.eye(4)
+            limbs.append(Limb(side, hand, carrier, slice(carrier.stop, first), link_from_wrist))
+        return tuple(limbs)
+
+    def _by_joint(self, carrier: np.ndarray, fingers: list[np.ndarray]) -> np.ndarray:
+        return np.concatenate([part for own in fingers for part in (carrier, own)])
+
+    @property
+    def speed_limits(self) -> np.ndarray:
+        carrier = self.arm.part.speed_limits if self.arm else np.full(len(GANTRY), UNLIMITED)
+        return self._by_joint(carrier, [hand.part.speed_limits for hand in self.hands.values()])
+
+    @property
+    def rest_pose(self) -> np.ndarray:
+        return self._by_joint(np.zeros(self.limbs[0].carrier.stop), [hand.rest_pose for hand in self.hands.values()])
+
+    @cached_property
+    def apart(self) -> Rig:
+        """With the hands mounted far from each other, for what does not depend on where they are."""
+        mounts = [square(np.c_[np.eye(3), [5 * number, 0, 0]]) for number in range(len(self.hands))]
+        return Rig(self.name, tostring(self._assembled(mounts), encoding="unicode"))
+
+    @cached_property
+    def colliding_pairs(self) -> list[tuple[int, int]]:
+        return colliding_pairs(self.apart.linkage, self.rest_pose)
+
+    def _with_hand(self, root: Element, stand: Element, limb: Limb, mount: np.ndarray) -> None:
+        body_from_wrist = np.eye(4)
+        if arm := self.arm or self.cuff:
+            last = arm.part.linkage.link_bodies[arm.flange.links[0]]
+            body_from_wrist = np.linalg.inv(arm.part.linkage.bodies[last][1]) @ arm.link_from_flange
+            base = _attach(root, stand, arm.part, f"{limb.side}/arm/", mount)
+            name = f"{limb.side}/arm/{arm.part.linkage.model.body(last).name}"
+            parent = next(body for body in base.iter("body") if body.get("name") == name)
+        if self.cuff:
+            stand.remove(base)
+            for section in map(root.findall, ("actuator", "equality")):
+                section[0][:] = [
+                    each for each in section[0] if "/arm/" not in each.get("joint", each.get("joint1", ""))
+                ]
+            shapes, parent = deepcopy(parent.findall("geom")), _gantry(root, stand, limb.side, mount)
+            _posed(SubElement(parent, "body", name=f"{limb.side}/cuff"), np.linalg.inv(body_from_wrist)).extend(shapes)
+            body_from_wrist = np.eye(4)
+        elif not self.arm:
+            parent = _gantry(root, stand, limb.side, mount)
+        _attach(
+            root, parent, limb.hand.part, f"{limb.side}/", body_from_wrist @ np.linalg.inv(limb.hand.root_from_wrist)
+        )
+
+    def _assembled(self, mounts: list[np.ndarray]) -> Element:
+        root = Element("mujoco")
+        SubElement(root, "compiler", angle="radian", inertiafromgeom="false", balanceinertia="true")
+        _, world, *_ = (SubElement(root, section) for section in ("asset", "worldbody", "equality", "actuator"))
+        stand = SubElement(world, "body", name="stand")
+        SubElement(stand, "inertial", pos="0 0 0", mass="1", diaginertia="1 1 1")
+        SubElement(stand, "joint", name="stand", type="free")
+        for limb, mount in zip(self.limbs, mounts):
+            self._with_hand(root, stand, limb, mount)
+        return root
+
+    def mounted(self, mounts: list[np.ndarray]) -> Rig:
+        """Each mount is the 4 × 4 pose of an arm's base, or the turn of a floating hand's hinges."""
+        root, model = self._assembled(mounts), self.apart.linkage.model
+        bodies, contact = model.geom_bodyid[collision_geoms(model)].tolist(), SubElement(root, "contact")
+        kept = {(bodies[a], bodies[b]) for a, b in self.colliding_pairs}
+        for first, second in sorted({*combinations(sorted({*bodies}), 2)} - kept):
+            SubElement(contact, "exclude", body1=model.body(first).name, body2=model.body(second).name)
+        indent(root, " ")
+        return Rig(self.name, tostring(root, encoding="unicode"))
