@@ -17,6 +17,7 @@ import numpy as np
 import tyro
 from jax import Array
 
+from omni_jax.choices import Solver
 from omni_jax.geometry.poses import as_matrices, into_frame
 from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.problem.interaction_mesh import mesh_laplacian
@@ -28,7 +29,6 @@ from omni_jax.robot.tree import Sites
 from omni_jax.scene.indexing import index_surface
 from omni_jax.scene.meshes import load_mesh
 from omni_jax.scene.tracking import Obstacle
-from omni_jax.solver_names import Solver
 from omni_jax.solvers.banded.schedule import Schedule
 from omni_jax.terms.interaction import interaction
 from omni_jax.terms.joint_limits import joint_limits

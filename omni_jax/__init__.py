@@ -13,7 +13,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from omni_jax import residuals as residuals
     from omni_jax.errors import InputError as InputError
+    from omni_jax.hands.physics.verdict import Replay as Replay
+    from omni_jax.hands.robots.assembly import HandRobot as HandRobot
+    from omni_jax.hands.robots.loading import load_hands as load_hands
     from omni_jax.motion.capture import motion_from_joints as motion_from_joints
+    from omni_jax.motion.hand_clip import HandClip as HandClip
+    from omni_jax.motion.hand_readers import load_hand_clip as load_hand_clip
     from omni_jax.motion.motion import Motion as Motion
     from omni_jax.motion.readers import load_motion as load_motion
     from omni_jax.pipeline.augment import augment as augment
@@ -22,7 +27,10 @@ if TYPE_CHECKING:
     from omni_jax.pipeline.differentiable import Differentiable as Differentiable
     from omni_jax.pipeline.differentiable import differentiable as differentiable
     from omni_jax.pipeline.export import export as export
+    from omni_jax.pipeline.hand_variants import augment_hands as augment_hands
+    from omni_jax.pipeline.hands import retarget_hands as retarget_hands
     from omni_jax.pipeline.importing import import_result as import_result
+    from omni_jax.pipeline.replay import replay as replay
     from omni_jax.pipeline.retarget import retarget as retarget
     from omni_jax.pipeline.run import Progress as Progress
     from omni_jax.problem.ablations import Ablations as Ablations
@@ -44,12 +52,13 @@ if TYPE_CHECKING:
     from omni_jax.results.dataset import load_dataset as load_dataset
     from omni_jax.results.dynamics import Dynamics as Dynamics
     from omni_jax.results.dynamics import check_dynamics as check_dynamics
+    from omni_jax.results.hand_result import HandResult as HandResult
     from omni_jax.results.index import Entry as Entry
     from omni_jax.results.metrics import Metrics as Metrics
     from omni_jax.results.metrics import evaluate as evaluate
+    from omni_jax.results.opening import load_result as load_result
     from omni_jax.results.physics import Physics as Physics
     from omni_jax.results.result import Result as Result
-    from omni_jax.results.result import load_result as load_result
     from omni_jax.robot.loading import add_robot as add_robot
     from omni_jax.robot.loading import load_robot as load_robot
     from omni_jax.robot.robot import Robot as Robot
@@ -66,6 +75,9 @@ _MODULES = {
     "Entry": "results.index",
     "Frame": "residuals.frame",
     "Graph": "residuals.graph",
+    "HandClip": "motion.hand_clip",
+    "HandResult": "results.hand_result",
+    "HandRobot": "hands.robots.assembly",
     "InputError": "errors",
     "Margins": "problem.margins",
     "Metrics": "results.metrics",
@@ -73,6 +85,7 @@ _MODULES = {
     "Physics": "results.physics",
     "Progress": "pipeline.run",
     "Ranges": "problem.variants",
+    "Replay": "hands.physics.verdict",
     "Residual": "residuals.residual",
     "Result": "results.result",
     "Robot": "robot.robot",
@@ -81,6 +94,7 @@ _MODULES = {
     "Weights": "problem.weights",
     "add_robot": "robot.loading",
     "augment": "pipeline.augment",
+    "augment_hands": "pipeline.hand_variants",
     "batch": "pipeline.batch",
     "check_dynamics": "results.dynamics",
     "cost": "residuals.residual",
@@ -94,16 +108,20 @@ _MODULES = {
     "inequality": "residuals.residual",
     "jit": "solvers.banded.hardware",
     "load_dataset": "results.dataset",
+    "load_hand_clip": "motion.hand_readers",
+    "load_hands": "hands.robots.loading",
     "load_motion": "motion.readers",
-    "load_result": "results.result",
+    "load_result": "results.opening",
     "load_robot": "robot.loading",
     "load_settings": "problem.settings_file",
     "load_variants": "problem.variants",
     "motion_from_joints": "motion.capture",
     "open_viewer": "view.viewer",
     "render": "view.video",
+    "replay": "pipeline.replay",
     "report": "view.report",
     "retarget": "pipeline.retarget",
+    "retarget_hands": "pipeline.hands",
 }
 __all__ = [*_MODULES, "residuals"]
 

@@ -45,6 +45,14 @@ def check_writable(path: Path) -> None:
         probe.touch(exist_ok=False)
 
 
+def check_free(out: Path, inputs: Sequence[object]) -> None:
+    """It can be written, and is none of those `inputs` that are paths."""
+    files = [Path(each) for each in inputs if isinstance(each, str | Path)]
+    if out.exists() and any(file.exists() and out.samefile(file) for file in files):
+        raise InputError(f"output {out} is one of the inputs, which it would replace")
+    check_writable(out)
+
+
 def write_whole(path: Path, content: bytes, durable: bool = True) -> None:
     """Write the file whole, or leave what was there. Unless `durable`, that need not outlast a power cut."""
     with _writing(path) as partial:

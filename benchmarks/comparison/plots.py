@@ -9,8 +9,8 @@ from matplotlib.figure import Figure
 
 from comparison.tables import summary
 from comparison.tasks import METHODS, SCALED_CLIP, Figures
+from omni_jax.choices import SOLVERS
 from omni_jax.files import write_whole
-from omni_jax.solver_names import SOLVERS
 
 _QUALITIES = {
     "penetration_mm": "Deepest penetration, mm",

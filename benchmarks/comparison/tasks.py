@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from omni_jax.choices import SOLVERS
 from omni_jax.errors import reading
 from omni_jax.files import write_whole
-from omni_jax.solver_names import SOLVERS
 
 REFERENCE = "reference"
 BASELINES = ("phc", "gmr", "videomimic", "imma")

@@ -21,7 +21,7 @@ _TERMINAL_SECONDS, _LOG_SECONDS = 0.2, 10
 """Between two showings of the progress."""
 
 
-def _run(function: Callable[..., omni_jax.Dataset], began: float, notes: tuple[str, ...] = ()) -> int:
+def run_with_progress(function: Callable[..., omni_jax.Dataset], began: float, notes: tuple[str, ...] = ()) -> int:
     """Call it with a progress bar, and sum up."""
     every = _TERMINAL_SECONDS if sys.stderr.isatty() else _LOG_SECONDS
     bar = tqdm(unit=" results", mininterval=every, miniters=0, delay=_TERMINAL_SECONDS, smoothing=0.05)
@@ -53,7 +53,7 @@ def augment(
     """
     began, options, clip = time.perf_counter(), which.arguments(needed=True), common.load(motion, meshes)
     options |= meshes.scene | common.solving | {"name": motion.stem}
-    return _run(partial(omni_jax.augment, clip, out, **options), began, clip.notes)
+    return run_with_progress(partial(omni_jax.augment, clip, out, **options), began, clip.notes)
 
 
 def batch(
@@ -76,4 +76,6 @@ def batch(
     """
     began, options = time.perf_counter(), which.arguments(needed=False)
     options |= common.solving | common.reading | {"human_height": common.human_height, "source_fps": common.source_fps}
-    return _run(partial(omni_jax.batch, clips, out, meshes=meshes, ray=ray, workers=workers, **options), began)
+    return run_with_progress(
+        partial(omni_jax.batch, clips, out, meshes=meshes, ray=ray, workers=workers, **options), began
+    )

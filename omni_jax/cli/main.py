@@ -11,6 +11,7 @@ from tyro.conf import Positional
 import omni_jax
 from omni_jax.cli import printing
 from omni_jax.cli.datasets import augment, batch
+from omni_jax.cli.hands import hands, replay
 from omni_jax.cli.options import Common, Flat, Meshes
 from omni_jax.cli.printing import BAD_INPUT, INTERRUPTED, SOLVED, UNMET
 from omni_jax.cli.results import evaluate, export
@@ -42,22 +43,11 @@ def retarget(motion: Positional[Path], out: Path, meshes: Flat[Meshes], common: 
         motion: A BVH file, SMPL parameters (AMASS, GVHMR), an InterMimic .pt, or joint positions as .npy or .npz.
         out: The result's .npz file.
     """
-    from omni_jax.files import check_writable
+    from omni_jax.files import check_free
 
     began, clip = time.perf_counter(), common.load(motion, meshes)
-    check_writable(out)
-    inputs = (
-        motion,
-        *meshes.object,
-        *meshes.object_poses,
-        meshes.terrain,
-        Path(common.robot),
-        common.joint_map,
-        common.body_model,
-        common.settings,
-    )
-    if out.exists() and any(each and each.exists() and out.samefile(each) for each in inputs):
-        raise InputError(f"output {out} is one of the inputs, which it would replace")
+    named = (motion, meshes.terrain, Path(common.robot), common.joint_map, common.body_model, common.settings)
+    check_free(out, (*named, *meshes.object, *meshes.object_poses))
     return _finish(omni_jax.retarget(clip, **common.solving, **meshes.scene), out, began)
 
 
@@ -76,7 +66,7 @@ def robot(action: Positional[Literal["add"]], model: Positional[str], out: Path)
 
 
 def main(arguments: list[str] | None = None) -> int:
-    commands = (demo, retarget, augment, batch, evaluate, view, render, report, export, robot)
+    commands = (demo, retarget, augment, batch, evaluate, view, render, report, export, robot, hands, replay)
     try:
         return tyro.extras.subcommand_cli_from_dict(
             {command.__name__: command for command in commands},

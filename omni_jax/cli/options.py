@@ -9,11 +9,11 @@ from typing import Annotated, Any, TypeVar
 from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
 
 import omni_jax
+from omni_jax.choices import Solver
 from omni_jax.errors import InputError
 from omni_jax.motion.skeletons import UpAxis
 from omni_jax.problem.variants import Ranges, load_variants, parse_grid
 from omni_jax.results.physics import Physics
-from omni_jax.solver_names import Solver
 
 T = TypeVar("T")
 Flat = Annotated[T, arg(name="")]
@@ -118,9 +118,8 @@ class Masses:
 
 
 @dataclass(frozen=True)
-class Variants:
+class Requests:
     ranges: Flat[Ranges]
-    masses: Flat[Masses]
     variants: int | None = None
     """How many variants to draw from the ranges."""
     seed: int = 0
@@ -131,17 +130,29 @@ class Variants:
     """In place of draws, a CSV file with a column for each parameter that changes and a row for each variant."""
     mirror: bool = False
     """Swap left and right in every second draw, or add a mirrored twin of each given variant."""
-    chunk: int | None = None
-    """The most problems to solve at once. Without it, that follows from the device's memory."""
-    dynamics: bool = True
-    """Put the figures of the dynamics check in the index."""
 
-    def arguments(self, needed: bool) -> dict[str, Any]:
+    def requested(self, needed: bool) -> dict[str, Any]:
         ways = (self.variants is not None) + bool(self.grid) + (self.listed is not None)
         if ways > 1 or (needed and not ways and not self.mirror):
             raise InputError("give one of --variants, --grid and --list")
         if self.variants is None and self.ranges != Ranges():
             raise InputError("ranges are for drawing from: give --variants")
         given = parse_grid(self.grid) if self.grid else self.listed and load_variants(self.listed)
-        shared = {name: getattr(self, name) for name in ("seed", "ranges", "mirror", "chunk", "dynamics")}
-        return {"variants": given or self.variants or 0, "physics": self.masses.physics, **shared}
+        return {
+            "variants": given or self.variants or 0,
+            "seed": self.seed,
+            "ranges": self.ranges,
+            "mirror": self.mirror,
+        }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Variants(Requests):
+    masses: Flat[Masses]
+    chunk: int | None = None
+    """The most problems to solve at once. Without it, that follows from the device's memory."""
+    dynamics: bool = True
+    """Put the figures of the dynamics check in the index."""
+
+    def arguments(self, needed: bool) -> dict[str, Any]:
+        return self.requested(needed) | {"physics": self.masses.physics, "chunk": self.chunk, "dynamics": self.dynamics}

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from omni_jax.pipeline.run import Progress
     from omni_jax.results.dataset import Dataset
     from omni_jax.results.metrics import Metrics
+    from omni_jax.results.opening import AnyResult
     from omni_jax.results.physics import Physics
     from omni_jax.results.result import Check, Result
     from omni_jax.robot.robot import Robot
@@ -25,7 +26,7 @@ SOLVED, BAD_INPUT, UNMET, INTERRUPTED = 0, 2, 3, 130
 _MOST_RANGES = 8
 
 
-def _ranges(frames: list[int]) -> str:
+def frame_ranges(frames: list[int]) -> str:
     runs = [[frame for _, frame in run] for _, run in groupby(enumerate(frames), lambda pair: pair[1] - pair[0])]
     shown = [f"{run[0]}-{run[-1]}" if len(run) > 1 else str(run[0]) for run in runs[:_MOST_RANGES]]
     return ", ".join(shown + ["..."] * (len(runs) > _MOST_RANGES))
@@ -33,7 +34,7 @@ def _ranges(frames: list[int]) -> str:
 
 def _unmet(check: Check) -> str:
     worst, unit = (1e3 * check.misses.max(), "mm") if check.unit == "m" else (check.misses.max(), check.unit)
-    return f"  {check.name}: up to {worst:.3g} {unit}, in frames {_ranges(check.failing_frames.tolist())}"
+    return f"  {check.name}: up to {worst:.3g} {unit}, in frames {frame_ranges(check.failing_frames.tolist())}"
 
 
 def _unreached(result: Result) -> list[str]:
@@ -42,10 +43,17 @@ def _unreached(result: Result) -> list[str]:
     gaps, offsets = (100 * (each * missed).max(axis=0) for each in (result.contacts.gaps, result.contacts.offsets))
     return ["The robot does not reach all of the human's contacts:"] + [
         f"  {part.replace('_', ' ')}: up to {gap:.1f} cm off the surface and {offset:.1f} cm aside, "
-        f"in frames {_ranges(frames.nonzero()[0].tolist())}"
+        f"in frames {frame_ranges(frames.nonzero()[0].tolist())}"
         for part, gap, offset, frames in zip(PARTS, gaps, offsets, missed.T)
         if frames.any()
     ]
+
+
+def constraint_lines(result: AnyResult, though: str = "") -> list[str]:
+    if result.feasible:
+        return [f"Every hard constraint holds{though}."]
+    unmet = [_unmet(check) for check in result.checks if len(check.failing_frames)]
+    return ["Constraints are UNMET. The best trajectory found is marked as infeasible:", *unmet]
 
 
 def summary(result: Result, out: Path, seconds: float) -> str:
@@ -54,12 +62,8 @@ def summary(result: Result, out: Path, seconds: float) -> str:
         f"Robot: {result.robot.name}, with the human scaled by {result.scale:.3f}.",
         f"Solved {len(result.qpos)} frames at {result.fps:g} frames/s on the {result.device}, in {seconds:.1f} s.",
     ]
-    if result.feasible:
-        lines.append(f"Every hard constraint holds{'' if result.converged else ', though the motion had not settled'}.")
-    else:
-        lines.append("Constraints are UNMET. The best trajectory found is marked as infeasible:")
-        lines += [_unmet(check) for check in result.checks if len(check.failing_frames)]
-    return "\n".join([*lines, *_unreached(result), f"Wrote {out}"])
+    unsettled = "" if result.converged else ", though the motion had not settled"
+    return "\n".join([*lines, *constraint_lines(result, unsettled), *_unreached(result), f"Wrote {out}"])
 
 
 def robot_summary(robot: Robot, out: Path, picture: Path) -> str:
@@ -82,6 +86,7 @@ def robot_summary(robot: Robot, out: Path, picture: Path) -> str:
 
 def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...], seconds: float) -> str:
     solved, stale = progress.done - progress.reused, sum(entry.status == "stale" for entry in dataset.entries)
+    judged = [entry.metrics["success"] for entry in dataset.select(infeasible=True) if "success" in entry.metrics]
     where = f" on {' and '.join(sorted(progress.devices))}" if progress.devices else ""
     lines = [
         notes and f"Source: {'; '.join(notes)}.",
@@ -91,6 +96,7 @@ def dataset_summary(dataset: Dataset, progress: Progress, notes: tuple[str, ...]
         stale and f"{stale:,} more from other inputs or settings are still in the folder, and are marked as stale.",
         f"{progress.statuses['feasible']:,} of {progress.done:,} are feasible.",
         progress.statuses["infeasible"] and "The others have UNMET constraints, and are marked as infeasible.",
+        judged and f"{sum(judged):,.0f} of {len(judged):,} succeed in physics. To keep those: --where success=1",
         progress.failures and f"Clips that FAILED: {len(progress.failures):,}. The index says why.",
         progress.lost_workers and f"Workers that died and were replaced: {progress.lost_workers}.",
         f"Wrote {dataset.folder / 'index.csv'}",
@@ -131,5 +137,9 @@ def table(measured: list[tuple[Path, Metrics]]) -> str:
     rows = [["", *(str(path) for path, _ in measured)]]
     rows += [[f.metadata["label"], *(cell(each, f.name) for _, each in measured)] for f in fields(measured[0][1])]
     rows.append(["hard constraints", *("UNMET" if each.failures else "hold" for _, each in measured)])
+    return aligned(rows)
+
+
+def aligned(rows: list[list[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows)]
     return "\n".join("  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows)

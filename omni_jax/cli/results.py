@@ -29,11 +29,11 @@ class Foreign:
     """For such a file: its frame rate, if it stores none or a wrong one."""
 
 
-def _result_files(path: Path) -> list[Path]:
+def result_files(path: Path, infeasible: bool = False) -> list[Path]:
     if not path.is_dir():
         return [path]
     dataset = omni_jax.load_dataset(path)
-    return [dataset.path(entry) for entry in dataset.select()]
+    return [dataset.path(entry) for entry in dataset.select(infeasible)]
 
 
 def evaluate(results: Positional[list[Path]], masses: Flat[Masses], foreign: Flat[Foreign], json: bool = False) -> int:
@@ -43,12 +43,14 @@ def evaluate(results: Positional[list[Path]], masses: Flat[Masses], foreign: Fla
         results: Result files, files in a tracker's format, or a dataset's folder for its feasible results.
         json: Print one line of JSON for each result, in place of the table.
     """
-    from omni_jax.results.result import is_result
+    from omni_jax.results.opening import is_result, of_humanoid
 
     def load(file: Path) -> omni_jax.Result:
-        return omni_jax.load_result(file) if is_result(file) else omni_jax.import_result(file, **vars(foreign))
+        if not is_result(file):
+            return omni_jax.import_result(file, **vars(foreign))
+        return of_humanoid(omni_jax.load_result(file), "evaluate")
 
-    files, physics = [file for path in results for file in _result_files(path)], masses.physics
+    files, physics = [file for path in results for file in result_files(path)], masses.physics
     if not files:
         raise InputError("give at least one result file, or a dataset that has feasible results")
     if foreign != Foreign() and all(map(is_result, files)):
@@ -78,7 +80,7 @@ def export(
 
     Args:
         result: A result file, or a dataset's folder.
-        format: mjlab, beyondmimic, holosoma, csv, omniretarget, gmr or protomotions.
+        format: mjlab, beyondmimic, holosoma, csv, omniretarget, gmr or protomotions; for hands, targets.
         out: The folder to write in.
         fps: In place of the format's frame rate.
         scene: Write each motion's scene and contact labels beside it.
@@ -97,5 +99,5 @@ def export(
         exported = omni_jax.export(
             result, out, format, fps=fps, scene=scene, physics=masses.physics, progress=show, **chosen
         )
-    print(printing.export_summary(exported, out, masses.physics if scene else None))
+    print(printing.export_summary(exported, out, masses.physics if scene and format != "targets" else None))
     return printing.SOLVED

@@ -17,14 +17,14 @@ from omni_jax.hands.candidates import Grasp, locked
 from omni_jax.hands.episodes import Episodes
 from omni_jax.hands.following import Posed
 from omni_jax.hands.physics.world import World
-from omni_jax.hands.robots.rig import Limb
+from omni_jax.hands.robots.assembly import Limb
 from omni_jax.scene.probe import UP
 from omni_jax.timeline import eased
 
 MARGIN, CLEARANCE, _OVER_TABLE = 0.016, 0.008, 0.004
 """Metres: how far a step looks, and what the hand keeps from objects and from the table."""
 _OPENING, _LEAVING, _JOINING = 0.17, (0.07, 0.35), (0.3, 1.0)
-"""Seconds from a grasp: until the clearance is kept, in which the wrist speeds up, and in which it joins the human's."""
+"""Seconds from a grasp: until the clearance is kept, while the wrist speeds up, and while it joins the human's."""
 _DRAW_BACK = 0.05
 _STEPS, _SPEEDS, _EASE = (0.008, 0.05, 0.1), (0.6, 2.0, 5.0), (0.004, 0.03, 0.15)
 """For slides, the wrist's hinges and fingers: the longest step, the speed of catching up, and how readily they give."""

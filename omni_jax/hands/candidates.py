@@ -16,8 +16,8 @@ from omni_jax.hands.episodes import GRASPING, TOUCHING, Episodes, Hold, Nearness
 from omni_jax.hands.following import TIP, Posed, keypoint_weights, posture_weights
 from omni_jax.hands.forces import Grip, find_grip, needed_wrenches, weakness
 from omni_jax.hands.physics.world import World
+from omni_jax.hands.robots.assembly import HandRobot, Limb
 from omni_jax.hands.robots.mounts import gantry_joints
-from omni_jax.hands.robots.rig import HandRobot, Limb
 from omni_jax.hands.scaling import keypoint_sites
 from omni_jax.hands.solid import Solid
 from omni_jax.hands.solving import Aims, solve_aims
@@ -185,7 +185,7 @@ def ranked_grasps(
             for limb in robot.limbs
         )
     )
-    objects = [(solid, path[shown]) for solid, path in zip(episodes.solids, episodes.paths)]
+    objects = [(solid, path[shown]) for solid, path in episodes.objects]
     solved = solve_aims(robot, free.rig, [*aims], np.hstack(starts), objects, None, _SCHEDULE)
     depths = np.max(
         [check.misses for check in solved.checks if "penetration" in check.name or "collision" in check.name], axis=0

@@ -1,6 +1,7 @@
 """What the human does in a clip: where the table is, and when each hand grasps or only touches the object."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from scipy.ndimage import binary_propagation, gaussian_filter1d, median_filter
 
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import as_matrices, into_frame, lowest_heights, square
-from omni_jax.hands.solid import Solid, solid_of
+from omni_jax.hands.solid import Solid, solids_of
 from omni_jax.motion.hand_clip import HandClip, fingers_of
 from omni_jax.problem.object_path import at_rest, box_corners
 from omni_jax.scene.contacts import OPPOSITE
@@ -23,7 +24,7 @@ _SETTLING, _AHEAD = 0.2, 0.17
 """Seconds from the fingers' coming near until they are closed, and by which they are before the object moves."""
 _MOVING = 0.004
 _NO_TABLE, _SUNK = 0.15, 0.02
-"""Metres: how far below everything a table is put that cannot be found, and the most that an object is in a given one."""
+"""Metres: how far below everything a table goes that cannot be found, and how far an object may be in a given one."""
 
 
 class Hold(NamedTuple):
@@ -77,15 +78,26 @@ class Episodes:
     nearness: dict[str, Nearness]
     """By side, and empty without an object."""
     holds: tuple[Hold, ...]
+    bases: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By side, the 4 × 4 pose of an arm's base where that is not to be chosen."""
 
-    @property
+    @cached_property
     def solids(self) -> list[Solid]:
-        return [*map(solid_of, self.clip.meshes)]
+        return solids_of(self.clip.meshes, self.clip.stretch)
 
     @cached_property
     def paths(self) -> list[np.ndarray]:
         """(frames, 4, 4) for each object."""
         return [square(as_matrices(poses)) for poses in self.clip.object_tracks]
+
+    @property
+    def objects(self) -> list[tuple[Solid, np.ndarray]]:
+        return [*zip(self.solids, self.paths)]
+
+    @cached_property
+    def handled(self) -> np.ndarray:
+        """(frames,): whether any hand grasps or touches."""
+        return np.any([self.holding(side) | self.touching(side).any(axis=1) for side in self.clip.hands], axis=0)
 
     def holding(self, side: str) -> np.ndarray:
         frames = np.arange(self.clip.frames)
@@ -120,7 +132,7 @@ def _table(clip: HandClip, grasped: np.ndarray) -> tuple[float, str]:
     """Where an object rests by itself, or in a hand before it is raised."""
     lowest = min(points[..., 2].min() for points in clip.hands.values())
     rests = []
-    for solid, poses, held in zip(map(solid_of, clip.meshes), clip.object_tracks, (grasped, False)):
+    for solid, poses, held in zip(solids_of(clip.meshes, clip.stretch), clip.object_tracks, (grasped, False)):
         bottom, still = bottoms(solid, poses), at_rest(solid.mesh.outline, as_matrices(poses), clip.fps)
         raised = bottom.max() > bottom.min() + 3 * LIFTED and lowest > bottom.min() - LIFTED
         rests += [*bottom[still & (bottom < bottom.min() + _SUNK) & (~np.asarray(held) | raised)]]
@@ -170,7 +182,7 @@ def _holds(side: str, grasping: np.ndarray, near: Nearness, solid: Solid, poses:
 
 def find_episodes(clip: HandClip) -> Episodes:
     """A grasp has the thumb and a finger on opposing faces, or two hands on such faces of an object that they lift."""
-    solids, fps = [*map(solid_of, clip.meshes)], clip.fps
+    solids, fps = solids_of(clip.meshes, clip.stretch), clip.fps
     nearness = {
         side: Nearness.of(solids[0], into_frame(clip.object_tracks[0], points))
         for side, points in clip.hands.items()

@@ -6,10 +6,11 @@ import numpy as np
 
 from omni_jax.geometry.poses import placed
 from omni_jax.hands.episodes import Episodes
+from omni_jax.hands.robots.assembly import HandRobot, Limb
 from omni_jax.hands.robots.mounts import Mounting, gantry, place_arm
-from omni_jax.hands.robots.rig import HandRobot, Limb, Rig
 from omni_jax.hands.scaling import PALM, Scaled
 from omni_jax.hands.solving import Aims, Solved, solve_aims
+from omni_jax.robot.rig import Rig
 from omni_jax.solvers.banded.schedule import Schedule
 
 TIP = 1e4
@@ -30,18 +31,26 @@ class Posed(NamedTuple):
 def carried(robot: HandRobot, episodes: Episodes, wrists: list[np.ndarray], fingers: list[np.ndarray]) -> Posed:
     """Mount each hand for a path of its wrist. A second arm keeps away from the first."""
     mountings: list[Mounting] = []
-    objects = [placed(path, solid.mesh.centre[None]) for solid, path in zip(episodes.solids, episodes.paths)]
-    for number, own in enumerate(wrists):
+    objects = [placed(path, solid.mesh.centre[None]) for solid, path in episodes.objects]
+    for number, (side, own) in enumerate(zip(robot.hands, wrists)):
         hands = [placed(each, PALM) for other, each in enumerate(wrists) if other != number]
         others = np.concatenate(
             [np.full((len(own), 1, 3), -1e3), *objects, *hands, *(each.skeleton for each in mountings)], axis=1
         )
-        mountings.append(place_arm(robot.arm, own, others, episodes.clip.fps) if robot.arm else gantry(own))
+        mountings.append(
+            place_arm(robot.arm, own, others, episodes.clip.fps, episodes.bases.get(side)) if robot.arm else gantry(own)
+        )
     mounts = [each.mount for each in mountings]
     joints = [
         part * np.ones((len(each.joints), 1)) for each, own in zip(mountings, fingers) for part in (each.joints, own)
     ]
     return Posed(robot.mounted(mounts), np.hstack(joints), mounts)
+
+
+def remounted(robot: HandRobot, episodes: Episodes, source: HandRobot, posed: Posed) -> Posed:
+    """The same motion of the hands as the `source` robot has, on other carriers."""
+    wrists = [limb.wrists(posed.rig, posed.joints) for limb in source.limbs]
+    return carried(robot, episodes, wrists, [posed.joints[:, limb.fingers] for limb in source.limbs])
 
 
 def keypoint_weights(limb: Limb, palm: float, joints: float, tips: float) -> np.ndarray:
@@ -64,8 +73,13 @@ def follow(robot: HandRobot, episodes: Episodes, scaled: list[Scaled], hindered:
         )
         for limb, own in zip(robot.limbs, scaled)
     ]
-    objects = [*zip(episodes.solids, episodes.paths)]
     solved = solve_aims(
-        robot, first.rig, aims, first.joints, objects, episodes.clip.fps, _HINDERED if hindered else _UNHINDERED
+        robot,
+        first.rig,
+        aims,
+        first.joints,
+        episodes.objects,
+        episodes.clip.fps,
+        _HINDERED if hindered else _UNHINDERED,
     )
     return first._replace(joints=solved.joints), solved

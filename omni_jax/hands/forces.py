@@ -11,14 +11,16 @@ from scipy.optimize import nnls
 from omni_jax.geometry.poses import angular_velocities, as_matrices, frame_from, placed, rates
 from omni_jax.hands.episodes import Hold
 from omni_jax.hands.physics.world import TWIST, World
-from omni_jax.hands.robots.rig import HandRobot
+from omni_jax.hands.robots.assembly import HandRobot
 from omni_jax.results.physics import GRAVITY
 from omni_jax.scene.probe import UP
 from omni_jax.timeline import eased
 
 OFFSETS = (0.05, 0.25)
 """Radians: the range of the largest offset of a finger's servo in a squeeze."""
-_IN_CONTACT, _DISTINCT, _MOST_CONTACTS = 0.002, 0.01, 12
+NEAR = 0.002
+"""Metres within which a link counts as on the object."""
+_DISTINCT, _MOST_CONTACTS = 0.01, 12
 _ANGLES = np.linspace(0, 2 * np.pi, 6, endpoint=False)
 _EDGES = len(_ANGLES) + 2
 _RAMP, _SMOOTH = 0.13, 0.05
@@ -43,9 +45,9 @@ class Grip(NamedTuple):
 
 
 def find_grip(world: World, joints: np.ndarray, objects: Sequence[np.ndarray], own: slice) -> Grip:
-    """Of the bodies that the `own` joints move. The world has a margin."""
+    """Of the bodies that the `own` joints move. The world's margin is `NEAR`."""
     found, kept = world.touches(joints, objects), list[int]()
-    found = found.where((found.others == 1) & (found.distances < _IN_CONTACT) & world.below(own)[found.bodies])
+    found = found.where((found.others == 1) & (found.distances < NEAR) & world.below(own)[found.bodies])
     close = (found.bodies[:, None] == found.bodies) & (
         np.linalg.norm(found.points[:, None] - found.points, axis=2) < _DISTINCT
     )
@@ -137,7 +139,7 @@ def squeeze(
             continue
         frames, grip = np.flatnonzero((active == (ramps > 0).T).all(axis=1)), Grip.joined([*compress(grips, active)])
         matrix, leads = _grasp_matrix(world, grip), []
-        for frame in frames:
+        for frame in frames.tolist():
             world.pose(*at(frame))
             leads.append(_offsets(world, grip, tracks[0][frame]))
         lead, none = leads[len(frames) // 2][fingers], np.zeros(len(grip.bodies))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from omni_jax.geometry.poses import IDENTITY, placed
-from omni_jax.hands.robots.rig import HandRobot, Limb, Rig
+from omni_jax.hands.robots.assembly import HandRobot, Limb
 from omni_jax.hands.scaling import keypoint_sites
 from omni_jax.hands.solid import ENLARGED, Solid
 from omni_jax.hands.terms import WRAP, at_points, near_posture, pads_facing, wrap
@@ -17,13 +17,15 @@ from omni_jax.problem.problem import Problem, padded
 from omni_jax.results.result import Check
 from omni_jax.robot.hulls import Hulls, make_hulls
 from omni_jax.robot.patches import Patches, cut_into_patches
+from omni_jax.robot.rig import Rig
 from omni_jax.robot.tree import Sites
 from omni_jax.scene.prepared import object_surface
 from omni_jax.scene.scene import Body, body_name
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.solvers import chunks
 from omni_jax.solvers.banded.schedule import Schedule
-from omni_jax.solvers.verdict import constraint_kinds
+from omni_jax.solvers.solution import Solution
+from omni_jax.solvers.verdict import constraint_kinds, shares_missed
 from omni_jax.terms.coupled_joints import coupled_joints
 from omni_jax.terms.joint_limits import joint_limits, joint_speed_limits
 from omni_jax.terms.non_penetration import TOLERANCE, non_penetration, self_collision
@@ -32,6 +34,31 @@ from omni_jax.terms.term import AnyTerm, Constraint, ContactTerm
 
 _OUT_OF_REACH = 0.02
 """Metres beyond which a target pulls no harder."""
+FROM_NEARBY = Schedule(
+    most_iterations=30,
+    warm_up=0,
+    escape=0,
+    scaffold=0,
+    first_firmness=0.03,
+    first_leeway=0.01,
+    longest_step=0.2,
+    patience=5.0,
+)
+"""For a start that is nearly clear of everything."""
+_AGAIN = [
+    replace(
+        FROM_NEARBY,
+        first_firmness=0.2,
+        first_barrier=barrier,
+        last_barrier=barrier / 4,
+        first_leeway=0.002,
+        least_damping=3.0,
+        first_damping=3.0,
+        longest_step=0.08,
+        patience=0.0,
+    )
+    for barrier in (4e-3, 2e-2)
+]
 _PATCH_SIZE = 2.0
 _SMOOTHNESS = {"slide": 2e-3, "carrier": 1e-4, "finger": 2e-6}
 """Weights on squared accelerations. Against the keypoints', each takes out what is faster than about 8 Hz."""
@@ -64,7 +91,10 @@ class Aims:
         return Aims(
             keypoints,
             keypoint_weights * np.ones(keypoints.shape[:2]),
-            *(np.zeros((frames, fingers, *shape)) for shape in ((3,), (), (3,), ())),
+            np.zeros((frames, fingers, 3)),
+            np.zeros((frames, fingers)),
+            np.zeros((frames, fingers, 3)),
+            np.zeros((frames, fingers)),
             np.zeros((frames, 1 + 3 * fingers)),
             np.zeros((frames, fingers + 1)),
             posture * np.ones((frames, 1)),
@@ -103,7 +133,7 @@ def _shapes(robot: HandRobot) -> _Shapes:
         each._replace(vertices=ENLARGED * each.vertices, radius=ENLARGED * each.radius) for each in given if each.link
     ]
     patches = cut_into_patches(shapes, size=_PATCH_SIZE)
-    owners, groups = np.broadcast_to(patches.links, patches.radii.shape).ravel(), []
+    owners, groups = np.broadcast_to(patches.links, patches.radii.shape).ravel(), list[np.ndarray]()
     for limb in robot.limbs:
         rest = (owners > limb.carrier.start) & (owners <= limb.fingers.stop)
         for finger in limb.hand.fingers:
@@ -159,6 +189,20 @@ def _as_it_is(shared: None, problem: Problem) -> Problem:
     return problem
 
 
+def _solution(problem: Problem, schedule: Schedule) -> Solution:
+    return chunks.solve_chunk(_as_it_is, None, [problem], schedule, chunks.Chunking(), keep_contacts=False)[0]
+
+
+def _insisted(problem: Problem, solution: Solution) -> Solution:
+    """Go on from a trajectory that is not quite feasible, in shorter steps, and with the contacts found afresh."""
+    for schedule in _AGAIN:
+        if solution.feasible:
+            break
+        again = _solution(replace(problem, start=np.asarray(solution.trajectory, float)), schedule)
+        solution = min(solution, again, key=lambda each: shares_missed(problem, each.misses).max())
+    return solution
+
+
 def solve_aims(
     robot: HandRobot,
     rig: Rig,
@@ -195,7 +239,9 @@ def solve_aims(
     )
     first = np.hstack([np.tile(IDENTITY, (frames, 1)), start])
     problem = padded(Problem(tree, shapes.patches, obstacles, tuple(terms), first, frames, shapes.hulls))
-    solution = chunks.solve_chunk(_as_it_is, None, [problem], schedule, chunks.Chunking(), keep_contacts=False)[0]
+    solution = _solution(problem, schedule)
+    if fps is not None and schedule.most_iterations > schedule.warm_up:
+        solution = _insisted(problem, solution)
 
     checks = []
     for name, (unit, tolerance) in constraint_kinds(problem, solution.misses).items():

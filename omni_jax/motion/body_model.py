@@ -49,19 +49,23 @@ def _in_folder(folder: Path, kind: str, gender: str) -> Path:
     raise InputError(f"body model {folder} has no {gender} {kind} model; give the file itself")
 
 
+def model_arrays(path: Path, keys: tuple[str, ...], kind: str) -> list[np.ndarray]:
+    check_size(path, _MOST_BYTES)
+    if path.suffix.lower() == ".npz":
+        with open_npz(path) as archive:
+            arrays = {key: archive[key] for key in keys if key in archive}
+    else:
+        arrays = load_arrays(path, keys)
+    if missing := [key for key in keys if key not in arrays]:
+        raise InputError(f"it is no {kind} model: it lacks {', '.join(missing)}")
+    return [arrays[key] for key in keys]
+
+
 def model_joints(path: Path, kind: str, gender: str, betas: np.ndarray) -> tuple[np.ndarray, Path]:
     """Returns the joints of a body with these `betas`, and the file that was used."""
     path = _in_folder(path, kind, gender) if path.is_dir() else path
     with reading(path, "body model"):
-        check_size(path, _MOST_BYTES)
-        if path.suffix.lower() == ".npz":
-            with open_npz(path) as archive:
-                arrays = {key: archive[key] for key in _KEYS if key in archive}
-        else:
-            arrays = load_arrays(path, _KEYS)
-        if missing := [key for key in _KEYS if key not in arrays]:
-            raise InputError(f"it is no SMPL model: it lacks {', '.join(missing)}")
-        template, shapes, regressor = (arrays[key] for key in _KEYS)
+        template, shapes, regressor = model_arrays(path, _KEYS, "SMPL")
         if len(regressor) != JOINT_COUNTS[kind]:
             raise InputError(f"it has {len(regressor)} joints, but the clip is {kind}, which has {JOINT_COUNTS[kind]}")
         # In a small SMPL-X model, the second ten directions are expressions.

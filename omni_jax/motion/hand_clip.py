@@ -1,7 +1,8 @@
 """A clip of one or two human hands, and of the objects that they handle."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
 
 import numpy as np
 from scipy.interpolate import make_interp_spline
@@ -13,6 +14,7 @@ from omni_jax.scene.meshes import Mesh
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 KNUCKLES = slice(5, None, 4)
 """Of the four fingers, among the keypoints."""
+BONES = np.array([(0 if end % 4 == 1 else end - 1, end) for end in range(1, 21)])
 
 
 def fingers_of(keypoints: np.ndarray) -> np.ndarray:
@@ -42,6 +44,8 @@ class HandClip:
     table: float | None = None
     """Its height, if that is known."""
     notes: tuple[str, ...] = ()
+    stretch: np.ndarray = field(default_factory=partial(np.eye, 3))
+    """How a variant has resized or mirrored the first mesh."""
 
     @property
     def frames(self) -> int:

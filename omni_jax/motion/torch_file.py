@@ -10,21 +10,11 @@ from typing import Any
 import numpy as np
 
 from omni_jax.errors import InputError
-
-_DTYPES = {"HalfStorage": "f2", "FloatStorage": "f4", "DoubleStorage": "f8"}
-
-
-def _tensor(storage: np.ndarray, offset: int, shape: tuple[int, ...], strides: tuple[int, ...], *_: Any) -> np.ndarray:
-    """NumPy checks that the view stays inside the storage."""
-    size = storage.itemsize
-    view = np.ndarray(shape, storage.dtype, storage, offset * size, [stride * size for stride in strides])
-    if view.size > storage.size:
-        raise InputError("its tensor is larger than the data behind it")
-    return view
+from omni_jax.inert_pickle import DTYPES, strided
 
 
 class _TensorsOnly(pickle.Unpickler):
-    """A pickle can call only what `find_class` hands it, and this one hands it nothing but `_tensor` and a dict."""
+    """A pickle can call only what `find_class` hands it, and this one hands it nothing but `strided` and a dict."""
 
     def __init__(self, archive: zipfile.ZipFile, member: str) -> None:
         super().__init__(io.BytesIO(archive.read(member)))
@@ -34,11 +24,11 @@ class _TensorsOnly(pickle.Unpickler):
 
     def find_class(self, module: str, name: str) -> Any:
         if (module, name) == ("torch._utils", "_rebuild_tensor_v2"):
-            return lambda *arguments: _tensor(*arguments)  # a fresh function, since a pickle can set attributes
+            return lambda *arguments: strided(*arguments)  # a fresh function, since a pickle can set attributes
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
-        if module == "torch" and name in _DTYPES:
-            return _DTYPES[name]
+        if module == "torch" and name in DTYPES:
+            return DTYPES[name]
         raise InputError(f"it holds a pickled {module}.{name}; only floating-point tensors are read")
 
     def persistent_load(self, pid: tuple) -> np.ndarray:

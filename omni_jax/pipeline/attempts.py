@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from omni_jax.choices import Solver
 from omni_jax.problem.problem import Problem
-from omni_jax.solver_names import Solver
 from omni_jax.solvers import chunks
 from omni_jax.solvers.banded.schedule import PATIENT, Schedule
 from omni_jax.solvers.solution import Solution

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
+from omni_jax.choices import Solver
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion, checked_fps
 from omni_jax.motion.readers import load_motion
@@ -23,7 +24,6 @@ from omni_jax.results.store import open_store
 from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import MeshSource, Objects, Scene, load_scene
-from omni_jax.solver_names import Solver
 
 
 def _check_bodies(wanted: list[Variant | Draw], scene: Scene, mirror: bool) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 from threading import Lock
 from typing import Any
 
+from omni_jax.choices import Solver
 from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion, checked_fps, checked_height, checked_leads
 from omni_jax.motion.readers import load_motion
@@ -30,7 +31,6 @@ from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.meshes import Mesh
 from omni_jax.scene.scene import Scene, load_scene
-from omni_jax.solver_names import Solver
 
 _KEPT_OBJECTS = 32
 

@@ -13,13 +13,15 @@ from omni_jax.exports.rollout import Rollout, resampled
 from omni_jax.exports.scenes import scene_files
 from omni_jax.exports.trackers import Format, format_named
 from omni_jax.files import as_npz, check_writable, write_whole
+from omni_jax.hands.export import HAND_FORMAT, scene_mjcf, target_arrays
 from omni_jax.motion.motion import checked_fps
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.importing import scene_folder
 from omni_jax.results.dataset import Dataset, load_dataset
+from omni_jax.results.hand_result import HandResult
 from omni_jax.results.index import Entry, as_text
+from omni_jax.results.opening import AnyResult, is_result, load_result
 from omni_jax.results.physics import Physics
-from omni_jax.results.result import Result, is_result, load_result
 from omni_jax.results.selection import SPLITS, chosen, splits
 from omni_jax.scene.convex_parts import TOLERANCE, object_parts
 
@@ -50,8 +52,26 @@ def _check_alone(stems: list[Path], out: Path) -> None:
             raise InputError(f"output {file} is left from another export, and would be trained on; give a new --out")
 
 
-def _write(result: Result, stem: Path, format: Format, fps: float | None, physics: Physics | None) -> Exported:
-    """The motion is written last, so one that is there has its scene."""
+def _write_hands(result: HandResult, stem: Path, fps: float | None, physics: Physics | None) -> Exported:
+    if physics not in (None, Physics()):
+        raise InputError("a result of hands keeps the mass and friction that it was solved for; give those to `hands`")
+    motion, arrays = stem.with_name(f"{stem.name}.npz"), target_arrays(result, fps or result.fps)
+    if physics is not None:
+        write_whole(scene_folder(motion) / "scene.xml", scene_mjcf(result).encode(), durable=False)
+    write_whole(motion, as_npz(arrays))
+    notes = ["it is infeasible"] * (not result.feasible)
+    notes += [f"it fails in replay ({result.outcome})"] * (result.outcome not in ("", "success"))
+    return Exported(motion, len(arrays["joint_targets"]), fps or result.fps, tuple(notes))
+
+
+def _write(
+    result: AnyResult, stem: Path, format: Format | None, fps: float | None, physics: Physics | None
+) -> Exported:
+    """The motion is written last, so one that is there has its scene. No `format` is that of hands."""
+    if isinstance(result, HandResult) and format is None:
+        return _write_hands(result, stem, fps, physics)
+    if isinstance(result, HandResult) or format is None:
+        raise InputError(f"--format {HAND_FORMAT} is for results of hands, and the other formats are for humanoids")
     timed = resampled(result, fps or format.fps or result.fps)
     files = {stem.with_name(stem.name + ending): content for ending, content in format.write(Rollout(timed)).items()}
     motion, notes = next(iter(files)), ["it is infeasible"] * (not result.feasible)
@@ -74,7 +94,7 @@ def _write_all(
     entries: list[Entry],
     split_of: dict[str, str],
     out: Path,
-    write: Callable[[Result, Path], Exported],
+    write: Callable[[AnyResult, Path], Exported],
     progress: Callable[[int, int], None] | None,
 ) -> list[Exported]:
     stems = [out / split_of[entry.clip] / f"{entry.clip.replace('/', '__')}__{entry.name}" for entry in entries]
@@ -95,7 +115,7 @@ def _write_all(
 
 
 def export(
-    source: str | Path | Result | Dataset,
+    source: str | Path | AnyResult | Dataset,
     out: str | Path,
     format: str,
     *,
@@ -114,7 +134,7 @@ def export(
     Args:
         source: A result, a dataset, or the path of either.
         out: The folder to write in.
-        format: mjlab, beyondmimic, holosoma, csv, omniretarget, gmr or protomotions.
+        format: mjlab, beyondmimic, holosoma, csv, omniretarget, gmr or protomotions; for hands, targets.
         fps: In place of the format's frame rate.
         scene: Whether each motion gets a folder beside it, with its scene and its contact labels.
         physics: The objects' masses and the friction, for the scene.
@@ -126,11 +146,12 @@ def export(
         progress: Called with how many are done, and how many there are.
     """
     out, fps = Path(out), None if fps is None else checked_fps(fps, "--fps")
-    write = partial(_write, format=format_named(format), fps=fps, physics=(physics or Physics()) if scene else None)
+    tracker = None if format == HAND_FORMAT else format_named(format)
+    write = partial(_write, format=tracker, fps=fps, physics=(physics or Physics()) if scene else None)
     use_compile_cache()
     if isinstance(source, str | Path):
         name, source = name or Path(source).stem, load_dataset(source) if Path(source).is_dir() else load_result(source)
-    if isinstance(source, Result):
+    if isinstance(source, AnyResult):
         if where or test_share:
             raise InputError("--where and --test-share are for a dataset")
         _check_free(out / (name or "motion"))

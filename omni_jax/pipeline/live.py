@@ -7,12 +7,16 @@ from omni_jax.pipeline import stages
 from omni_jax.pipeline.attempts import attempts
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.problem.variants import Variant
+from omni_jax.results.hand_result import HandResult
+from omni_jax.results.opening import AnyResult, of_humanoid
 from omni_jax.results.result import Result
 from omni_jax.solvers.banded.hardware import serial_blas
 
 
-def why_fixed(result: Result) -> str | None:
+def why_fixed(result: AnyResult) -> str | None:
     """A sentence on why it has no variants, if it has none."""
+    if isinstance(result, HandResult):
+        return "For variants of hands, give --variants to `omni-jax hands`."
     if not result.scene.bodies:
         return "It has no object or terrain to vary."
     if result.source is None or result.settings is None:
@@ -25,10 +29,10 @@ def why_fixed(result: Result) -> str | None:
 class Live:
     """Variants are of the clip's nominal scene, even if the result is a variant itself. They keep its mirroring."""
 
-    def __init__(self, result: Result) -> None:
+    def __init__(self, result: AnyResult) -> None:
         if reason := why_fixed(result):
             raise InputError(reason)
-        self._result, self._stored = result, result.variant or Variant()
+        self._result, self._stored = of_humanoid(result, "a live solve"), result.variant or Variant()
         self._first: stages.Item | None = None
 
     @property

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from omni_jax.choices import Solver
 from omni_jax.motion.motion import Motion, checked_fps
 from omni_jax.motion.readers import load_motion
 from omni_jax.pipeline.attempts import solve_clips
@@ -18,7 +19,6 @@ from omni_jax.results.result import Result
 from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import MeshSource, Objects, load_scene
-from omni_jax.solver_names import Solver
 from omni_jax.solvers.banded.hardware import serial_blas
 
 

@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from omni_jax.choices import SOLVERS, Solver
 from omni_jax.errors import InputError
 from omni_jax.problem.ablations import Ablations
 from omni_jax.problem.margins import Margins
 from omni_jax.problem.weights import Weights
 from omni_jax.residuals.graph import Graph
 from omni_jax.residuals.residual import Residual
-from omni_jax.solver_names import SOLVERS, Solver
 from omni_jax.tables import check_names
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from omni_jax.errors import InputError, reading
 from omni_jax.results.index import Entry, parse_index
-from omni_jax.results.result import Result, load_result
+from omni_jax.results.opening import AnyResult, load_result
 
 INDEX = "index.csv"
 
@@ -27,10 +27,10 @@ class Dataset:
             raise InputError(f"clip {entry.clip} has no result: {entry.message}")
         return self.folder / entry.file
 
-    def load(self, entry: Entry) -> Result:
+    def load(self, entry: Entry) -> AnyResult:
         return load_result(self.path(entry))
 
-    def results(self, infeasible: bool = False) -> Iterator[Result]:
+    def results(self, infeasible: bool = False) -> Iterator[AnyResult]:
         """Load those of `select`, one at a time."""
         return map(self.load, self.select(infeasible))
 

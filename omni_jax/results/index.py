@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
 from pathlib import Path, PurePosixPath, PureWindowsPath
 from typing import Any, Literal
@@ -13,11 +13,14 @@ from omni_jax.problem.variants import PARAMETERS, Variant
 from omni_jax.results.contacts import TOUCH
 from omni_jax.results.dynamics import FIGURES, check_dynamics
 from omni_jax.results.metrics import acceleration_rms
+from omni_jax.results.opening import AnyResult
 from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result
 from omni_jax.terms.non_penetration import SELF_COLLISION
 
 Status = Literal["feasible", "infeasible", "failed", "stale"]
+HAND_METRICS = ("success", "add_s_mm", "lift_mm", "held_share")
+"""Of a replay in physics. An index has these columns only if it has results of hands."""
 METRICS = (
     "frames",
     "iterations",
@@ -31,6 +34,7 @@ METRICS = (
     "self_penetration_mm",
     "contacts_reached",
     *FIGURES,
+    *HAND_METRICS,
 )
 _COLUMNS = ("clip", "name", "status", "file", *(each.name for each in fields(Variant)), *METRICS, "message")
 _CHECKS_A_SECOND = 5
@@ -85,26 +89,35 @@ def result_file(clip: str, name: str) -> str:
 
 
 def entry_for(clip: str, name: str, variant: Variant, result: Result, cost: float, physics: Physics | None) -> Entry:
-    def worst_mm(kind: str) -> float | None:
-        return max((1e3 * check.misses.max() for check in result.checks if kind in check.name), default=None)
-
     assert result.contacts is not None
     gaps, unreached = result.contacts.gaps[:, HANDS][result.hand_contact], result.contacts.unreached[result.touching]
     figures = {
-        "frames": len(result.qpos),
-        "iterations": result.iterations,
         "cost": cost,
-        "penetration_mm": worst_mm("penetration"),
-        "stance_drift_mm": worst_mm("sliding"),
         "hand_contact_kept": (gaps < TOUCH).mean() if gaps.size else None,
         "hand_gap_mm": 1e3 * gaps.mean() if gaps.size else None,
-        "joint_accel_rms": acceleration_rms(result.joints, result.fps),
         "base_accel_rms": acceleration_rms(result.qpos[:, :3], result.fps),
-        "self_penetration_mm": worst_mm(SELF_COLLISION),
         "contacts_reached": 1 - unreached.mean() if unreached.size else None,
     }
     if physics is not None:
         figures |= check_dynamics(result, physics, every=max(1, round(result.fps / _CHECKS_A_SECOND))).figures()
+    return entry_with(clip, name, variant, result, figures)
+
+
+def entry_with(clip: str, name: str, variant: Variant, result: AnyResult, figures: Mapping[str, Any]) -> Entry:
+    """With those figures too that every result has."""
+
+    def worst_mm(kind: str) -> float | None:
+        return max((1e3 * check.misses.max() for check in result.checks if kind in check.name), default=None)
+
+    figures = {
+        "frames": len(result.qpos),
+        "iterations": result.iterations,
+        "penetration_mm": worst_mm("penetration"),
+        "stance_drift_mm": worst_mm("sliding"),
+        "joint_accel_rms": acceleration_rms(result.joints, result.fps),
+        "self_penetration_mm": worst_mm(SELF_COLLISION),
+        **figures,
+    }
     metrics = {key: round(float(value), 4) for key, value in figures.items() if value is not None}
     unmet = [check.name for check in result.checks if len(check.failing_frames)]
     return Entry(clip, name, "infeasible" if unmet else "feasible", variant, metrics, "; ".join(unmet))
@@ -116,9 +129,9 @@ def as_text(cell: Any) -> Any:
     return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
-def index_text(entries: Iterable[Entry]) -> str:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, _COLUMNS)
+def index_text(entries: Sequence[Entry]) -> str:
+    text, of_hands = io.StringIO(), any(HAND_METRICS[0] in entry.metrics for entry in entries)
+    writer = csv.DictWriter(text, [name for name in _COLUMNS if of_hands or name not in HAND_METRICS])
     writer.writeheader()
     writer.writerows({key: as_text(cell) for key, cell in entry.cells().items()} for entry in entries)
     return text.getvalue()

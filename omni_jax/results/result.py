@@ -1,8 +1,7 @@
-"""A retargeted clip, and its file. docs/formats.md lists the keys."""
+"""A humanoid's retargeted clip, and its file. docs/formats.md lists the keys."""
 
 import json
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import count, takewhile
@@ -12,9 +11,8 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from omni_jax.errors import InputError, reading
-from omni_jax.files import as_npz, read_npz, write_whole
-from omni_jax.geometry.poses import MIRROR
+from omni_jax.errors import InputError
+from omni_jax.files import as_npz, write_whole
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import FEET, PARTS
 from omni_jax.motion.stored import motion_arrays, stored_motion
@@ -22,9 +20,10 @@ from omni_jax.problem.settings import Settings
 from omni_jax.problem.settings_file import as_toml, from_toml
 from omni_jax.problem.variants import Variant
 from omni_jax.results.contacts import ContactRecord
+from omni_jax.robot.rig import Rig
 from omni_jax.robot.robot import Robot, describe_robot
 from omni_jax.scene.meshes import Mesh
-from omni_jax.scene.scene import Body, Scene, body_name
+from omni_jax.scene.scene import Body, Scene, body_name, stretches
 from omni_jax.terms.non_penetration import SELF_COLLISION
 
 FORMAT_VERSION = 4
@@ -49,8 +48,51 @@ class Check(NamedTuple):
         return np.flatnonzero(~(self.misses <= self.tolerance))
 
 
+class WithObjects:
+    """What every kind of result says of its trajectory and its objects."""
+
+    qpos: np.ndarray
+    robot: Robot | Rig
+    scene: Scene
+    object_stretch: np.ndarray
+    checks: tuple[Check, ...]
+
+    @property
+    def feasible(self) -> bool:
+        """Every hard constraint holds."""
+        return not any(len(check.failing_frames) for check in self.checks)
+
+    @property
+    def joints(self) -> np.ndarray:
+        return self.qpos[:, 7 : 7 + len(self.robot.joint_names)]
+
+    @property
+    def object_tracks(self) -> list[np.ndarray]:
+        """Each object's columns of `qpos`."""
+        return [self.qpos[:, first : first + 7] for first in range(self.robot.linkage.model.nq, self.qpos.shape[1], 7)]
+
+    @property
+    def object_stretches(self) -> list[np.ndarray]:
+        return stretches(self.object_stretch, len(self.scene.objects))
+
+    @property
+    def object_meshes(self) -> list[Mesh]:
+        """In the frames that `object_tracks` move."""
+        return [mesh.transformed(stretch) for mesh, stretch in zip(self.scene.objects, self.object_stretches)]
+
+    @property
+    def object_poses(self) -> np.ndarray | None:
+        """The first object's."""
+        return next(iter(self.object_tracks), None)
+
+    def check_qpos(self, frames: int) -> None:
+        shape = (frames, self.robot.linkage.model.nq + 7 * len(self.scene.objects))
+        if self.qpos.shape != shape or not np.isfinite(self.qpos).all():
+            raise InputError(f"its qpos must be finite and of shape {shape}")
+
+
 @dataclass(frozen=True, eq=False)
-class Result:
+class Result(WithObjects):
     """It holds its robot and meshes, so the file stands alone. In metres and radians, with Z up."""
 
     qpos: np.ndarray
@@ -92,11 +134,6 @@ class Result:
     """What was changed, in a dataset's result."""
 
     @property
-    def feasible(self) -> bool:
-        """Every hard constraint holds."""
-        return not any(len(check.failing_frames) for check in self.checks)
-
-    @property
     def keeps_apart(self) -> bool:
         """It was solved with self-collision."""
         return any(check.name == SELF_COLLISION for check in self.checks)
@@ -109,33 +146,9 @@ class Result:
         return touching
 
     @property
-    def joints(self) -> np.ndarray:
-        return self.qpos[:, 7 : 7 + len(self.robot.joint_names)]
-
-    @property
     def keypoints(self) -> np.ndarray:
         """(frames, keypoints, 3): the robot's, to compare with `human_keypoints`."""
         return self.robot.linkage.locate(self.robot.sites(self.keypoint_names), self.qpos)
-
-    @property
-    def object_tracks(self) -> list[np.ndarray]:
-        """Each object's columns of `qpos`."""
-        return [self.qpos[:, first : first + 7] for first in range(self.robot.linkage.model.nq, self.qpos.shape[1], 7)]
-
-    @property
-    def object_stretches(self) -> list[np.ndarray]:
-        others = MIRROR if np.linalg.det(self.object_stretch) < 0 else np.eye(3)
-        return [others if number else self.object_stretch for number in range(len(self.scene.objects))]
-
-    @property
-    def object_meshes(self) -> list[Mesh]:
-        """In the frames that `object_tracks` move."""
-        return [mesh.transformed(stretch) for mesh, stretch in zip(self.scene.objects, self.object_stretches)]
-
-    @property
-    def object_poses(self) -> np.ndarray | None:
-        """The first object's."""
-        return next(iter(self.object_tracks), None)
 
     @property
     def terrain_mesh(self) -> Mesh | None:
@@ -150,10 +163,14 @@ class Result:
         write_whole(Path(path), as_npz(own_arrays(self) | shared))
 
 
+def check_arrays(checks: tuple[Check, ...]) -> dict[str, Any]:
+    return {f"constraint_{name}": [getattr(check, name) for check in checks] for name in Check._fields}
+
+
 def own_arrays(result: Result) -> dict[str, Any]:
     scene = result.scene
     arrays = {key: getattr(result, key) for key in _PLAIN}
-    arrays |= {f"constraint_{name}": [getattr(check, name) for check in result.checks] for name in Check._fields}
+    arrays |= check_arrays(result.checks)
     if result.contacts is not None:
         arrays |= {f"contact_{key}": getattr(result.contacts, key) for key in (*ContactRecord._fields, "unreached")}
     if result.settings is not None:
@@ -178,7 +195,11 @@ def own_arrays(result: Result) -> dict[str, Any]:
 def shared_parts(robot: Robot, scene: Scene, source: Motion | None) -> list[dict[str, Any]]:
     """The robot, the clip and each mesh. A lone result holds these arrays, and a dataset stores each part once."""
     model = {"robot_name": robot.name, "robot_toml": robot.description.encode(), "robot_mjcf": robot.mjcf.encode()}
-    return [model, *([] if source is None else [motion_arrays(source)])] + [
+    return [model, *([] if source is None else [motion_arrays(source)]), *mesh_parts(scene)]
+
+
+def mesh_parts(scene: Scene) -> list[dict[str, Any]]:
+    return [
         {f"{body_name(body)}_vertices": mesh.vertices, f"{body_name(body)}_faces": mesh.faces.astype(np.int32)}
         for body, mesh in (*enumerate(scene.objects, Body.OBJECT), (Body.TERRAIN, scene.terrain))
         if mesh is not None
@@ -196,28 +217,18 @@ def _mesh(vertices: bytes, faces: bytes) -> Mesh:
     return Mesh(np.frombuffer(vertices).reshape(-1, 3).copy(), np.frombuffer(faces, np.int64).reshape(-1, 3).copy())
 
 
-def is_result(path: Path) -> bool:
-    with suppress(Exception):  # what cannot be read is none
-        return bool(read_npz(path, "format_version"))
-    return False
+def _stored_mesh(values: Mapping[str, Any], name: str) -> Mesh:
+    return _mesh(values[f"{name}_vertices"].astype(float).tobytes(), values[f"{name}_faces"].astype(np.int64).tobytes())
 
 
-def _values(path: Path) -> dict[str, Any]:
-    """The file's arrays, as the current version has them."""
-    version = read_npz(path, "format_version").get("format_version")
-    if version is None:
-        raise InputError("it is not an omni_jax result: it has no format_version")
-    if version > FORMAT_VERSION:
-        raise InputError(f"its format, version {version}, is newer than this omni_jax; upgrade")
-    values = read_npz(path)
-    if version == 1:
-        values |= {key: np.eye(3) for key in _SINCE_VERSION_2}
-    for name in values.get("shared_files", ()):
-        part = path.resolve().parent / name
-        if not part.is_file():
-            raise InputError(f"it belongs to a dataset, and needs that folder's {name}; move the folder whole")
-        values |= read_npz(part)
-    return values
+def stored_objects(values: Mapping[str, Any]) -> tuple[Mesh, ...]:
+    names = takewhile(lambda name: f"{name}_faces" in values, map(body_name, count(Body.OBJECT)))
+    return tuple(_stored_mesh(values, name) for name in names)
+
+
+def stored_checks(values: Mapping[str, Any]) -> tuple[Check, ...]:
+    columns = [values[f"constraint_{field}"] for field in Check._fields]
+    return tuple(map(Check, *(column.tolist() for column in columns[:3]), columns[3]))
 
 
 def _since_version_4(values: dict[str, Any]) -> dict[str, Any]:
@@ -233,31 +244,21 @@ def _since_version_4(values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def load_result(path: str | Path) -> Result:
-    path = Path(path)
-    with reading(path, "result"):
-        values = _values(path)
-
-        def mesh(name: str) -> Mesh:
-            return _mesh(
-                values[f"{name}_vertices"].astype(float).tobytes(), values[f"{name}_faces"].astype(np.int64).tobytes()
-            )
-
-        objects = takewhile(lambda name: f"{name}_faces" in values, map(body_name, count(Body.OBJECT)))
-        terrain = mesh("terrain") if "terrain_faces" in values else None
-        columns = [values[f"constraint_{field}"] for field in Check._fields]
-        contacts = [values[f"contact_{field}"] for field in ContactRecord._fields if "contact_body" in values]
-        result = Result(
-            contacts=ContactRecord(*contacts) if contacts else None,
-            robot=_robot(values["robot_name"], values["robot_toml"], values["robot_mjcf"]),
-            scene=Scene(tuple(map(mesh, objects)), terrain, values["terrain_turn"]),
-            keypoint_names=tuple(values["keypoint_names"].tolist()),
-            checks=tuple(map(Check, *(column.tolist() for column in columns[:3]), columns[3])),
-            notes=tuple(values["notes"].tolist()),
-            **{key: values[key] for key in _PLAIN},
-            **_since_version_4(values),
-        )
-        shape = (len(result.planted), result.robot.linkage.model.nq + 7 * len(result.scene.objects))
-        if result.qpos.shape != shape or not np.isfinite(result.qpos).all():
-            raise InputError(f"its qpos must be finite and of shape {shape}")
-        return result
+def stored_result(values: dict[str, Any]) -> Result:
+    """From a file's arrays, of any version."""
+    if values["format_version"] == 1:
+        values |= {key: np.eye(3) for key in _SINCE_VERSION_2}
+    terrain = _stored_mesh(values, "terrain") if "terrain_faces" in values else None
+    contacts = [values[f"contact_{field}"] for field in ContactRecord._fields if "contact_body" in values]
+    result = Result(
+        contacts=ContactRecord(*contacts) if contacts else None,
+        robot=_robot(values["robot_name"], values["robot_toml"], values["robot_mjcf"]),
+        scene=Scene(stored_objects(values), terrain, values["terrain_turn"]),
+        keypoint_names=tuple(values["keypoint_names"].tolist()),
+        checks=stored_checks(values),
+        notes=tuple(values["notes"].tolist()),
+        **{key: values[key] for key in _PLAIN},
+        **_since_version_4(values),
+    )
+    result.check_qpos(len(result.planted))
+    return result

@@ -17,7 +17,9 @@ import numpy as np
 from omni_jax.errors import InputError
 from omni_jax.files import PARTIAL, as_npz, check_writable, digest, read_npz, write_whole
 from omni_jax.results.dataset import INDEX, Dataset
+from omni_jax.results.hand_result import own_hand_arrays
 from omni_jax.results.index import Entry, index_text, is_index, result_file
+from omni_jax.results.opening import AnyResult
 from omni_jax.results.result import Result, own_arrays
 
 NOMINAL, MIRRORED = "nominal", "mirrored"
@@ -38,12 +40,13 @@ def shared_file(part: Mapping[str, Any]) -> str:
     return f"shared/{next(iter(part)).partition('_')[0]}_{digest(*part.values())}.npz"
 
 
-def encode(record: Record, result: Result, shared_files: Sequence[str]) -> bytes:
+def encode(record: Record, result: AnyResult, shared_files: Sequence[str]) -> bytes:
     """Not compressed: trajectories hardly shrink, and compressing would cost a GPU's host more than all else."""
     up = "../" * len(PurePosixPath(result_file(record.entry.clip, record.entry.name)).parent.parts)
     described = json.dumps({"entry": record.entry.cells(), "source": record.source, "request": record.request})
     arrays = {"record": described.encode(), "shared_files": [up + name for name in shared_files]}
-    return as_npz(own_arrays(result) | arrays, compress=False)
+    own = own_arrays(result) if isinstance(result, Result) else own_hand_arrays(result)
+    return as_npz(own | arrays, compress=False)
 
 
 class Store:

@@ -58,6 +58,12 @@ def body_name(body: int) -> str:
     return Body(body).name.lower() if body <= Body.OBJECT else f"object{body - Body.OBJECT + 1}"
 
 
+def stretches(first: np.ndarray, count: int) -> list[np.ndarray]:
+    """For each of so many objects, given a variant's stretch of the first. The others are only ever mirrored."""
+    others = MIRROR if np.linalg.det(first) < 0 else np.eye(3)
+    return [others if number else first for number in range(count)]
+
+
 @once_per_mesh
 def _mirrored(mesh: Mesh) -> Mesh:
     return mesh.transformed(MIRROR)

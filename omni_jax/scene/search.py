@@ -137,10 +137,10 @@ def improve(surface: Surface, placed: Placed, old: Witness) -> tuple[Witness, Ar
     return Witness(on_link, normal, normal.dot(point) - distance, tuple(found.simplex[i] for i in range(3))), settled
 
 
-def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witness) -> Witness:
+def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witness) -> tuple[Witness, Array]:
     """A fresh start for `improve`. On a rough scan the local search can sit on one bump while another pokes in.
 
-    `planes` is (4, list, planes): see `Patches.planes`.
+    `planes` is (4, list, planes): see `Patches.planes`. Also returns whether that peak is outside the patch.
     """
     mesh_from_link = placed.mesh_from_link()
     peaks = peaks_near(surface, stage(mesh_from_link.apply(placed.vertices.map(lambda part: part.mean(axis=1)))))
@@ -154,4 +154,5 @@ def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witnes
     heights = jax.lax.fori_loop(0, offsets.shape[1], over_plane, jnp.full_like(peaks.x, -1.0), unroll=8)
     # Seen from a little higher, the nearest point is the tallest of a peak's neighbours too.
     above = column(peaks, argmin(heights, 1)) + placed.world_from_link.unrotate(old.normal) * _LIFT
-    return old._replace(on_link=above, offset=old.normal.dot(placed.world_from_link.apply(above)))
+    start = old._replace(on_link=above, offset=old.normal.dot(placed.world_from_link.apply(above)))
+    return start, heights.min(axis=1) > 0

@@ -25,7 +25,7 @@ _NEAR = 0.004
 """Metres within which a contact has no room to move in."""
 _SUSPECT = 0.04
 """Metres within which a patch is also checked against the mesh's peaks."""
-_DEEPER = 1e-4
+_DEEPER, _SAME = 1e-4, 1e-6
 AT_ONCE = -1e3
 
 
@@ -131,8 +131,10 @@ def _search(
     placed, surface = placed_at(patches, obstacle, world_from_pack, index), obstacle.surface
     patch, pose = stage((index // tracker.due.shape[-1], index % tracker.travel.size))
     world_from_link, (old, old_due) = placed.world_from_link, read_at((tracker.witness, tracker.due), index)
-    start = jax.lax.cond(
-        from_peak, lambda: at_deepest_peak(surface, placed, _of_patch(patches.planes, patch), old), lambda: old
+    start, outside = jax.lax.cond(
+        from_peak,
+        lambda: at_deepest_peak(surface, placed, _of_patch(patches.planes, patch), old),
+        lambda: (old, jnp.zeros(index.shape, bool)),
     )
     new, settled = improve(surface, placed, start)
     distance = stage(new.distance(world_from_link))
@@ -142,6 +144,8 @@ def _search(
         AT_ONCE,
     )
     no_better = from_peak & (distance > old.distance(world_from_link) - _DEEPER)
+    # A start that is buried in the mesh can come back as the contact, although it is no point of the link.
+    no_better |= outside & ((new.on_link - start.on_link).norm() < _SAME)
     witness, due = write_at((tracker.witness, tracker.due), index, select(no_better, (old, old_due), (new, due)))
     return Tracker(witness, due, tracker.travel)
 

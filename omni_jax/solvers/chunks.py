@@ -12,8 +12,8 @@ import numpy as np
 from jax import Array
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 
+from omni_jax.choices import Solver
 from omni_jax.problem.problem import Problem
-from omni_jax.solver_names import Solver
 from omni_jax.solvers.banded.hardware import compiled, this_hardware
 from omni_jax.solvers.banded.iteration import Stepper
 from omni_jax.solvers.banded.schedule import Schedule

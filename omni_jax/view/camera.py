@@ -8,6 +8,8 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial import KDTree
 from trimesh.bounds import corners
 
+from omni_jax.results.hand_result import HandResult
+from omni_jax.results.opening import AnyResult
 from omni_jax.scene.samples import scatter
 from omni_jax.view.drawing import Drawing
 from omni_jax.view.mesh_edges import placed
@@ -75,10 +77,18 @@ def _clearest_turn(drawing: Drawing, frames: np.ndarray, facing: float) -> float
     return _TURNS[np.argmax(shares < shares.min() + _CLEAR_ENOUGH)]
 
 
+def _facing(result: AnyResult, frames: np.ndarray) -> float:
+    """Degrees. Hands face the way that the human's fingers point."""
+    if isinstance(result, HandResult):
+        ahead = np.mean([each[frames, 9] - each[frames, 0] for each in result.human_hands.values()], axis=(0, 1))
+        return np.degrees(np.arctan2(*ahead[1::-1]))
+    hips = result.robot.sites(("left_hip", "right_hip"))
+    left, right = result.robot.linkage.locate(hips, result.qpos[frames]).mean(axis=0)
+    return np.degrees(np.arctan2(*(left - right)[1::-1])) - 90
+
+
 def _azimuth(drawing: Drawing, frames: np.ndarray, turn: float | None) -> float:
-    robot, qpos = drawing.take.result.robot, drawing.take.result.qpos[frames]
-    left, right = robot.linkage.locate(robot.sites(("left_hip", "right_hip")), qpos).mean(axis=0)
-    facing = np.degrees(np.arctan2(*(left - right)[1::-1])) - 90
+    facing = _facing(drawing.take.result, frames)
     if turn is None:
         turn = _clearest_turn(drawing, frames, facing) if drawing.props else _TURNS[0]
     return facing + turn

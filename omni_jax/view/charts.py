@@ -168,7 +168,7 @@ def _speed(take: Take, series: Series) -> Chart:
 def _costs(take: Take) -> Chart:
     """The largest few have their own colours."""
     axes, times = _over_time(take, "cost", 1.8)
-    costs = sorted(take.result.term_costs.items(), key=lambda pair: -pair[1].sum())
+    costs = sorted(take.humanoid.term_costs.items(), key=lambda pair: -pair[1].sum())
     named, others = costs[: len(palette.SERIES) - 1], [values for _, values in costs[len(palette.SERIES) - 1 :]]
     names, values = zip(*named, *[("others", np.sum(others, axis=0))] * bool(others))
     axes.stackplot(
@@ -179,7 +179,7 @@ def _costs(take: Take) -> Chart:
 
 def time_charts(take: Take, series: Series) -> Sequence[Chart]:
     charts = [_phases(take), *(draw(take, series) for draw in (_clearance, _penetration, _slip, _speed))]
-    return [*charts, _costs(take)] if take.result.term_costs else charts
+    return [*charts, _costs(take)] if take.humanoid.term_costs else charts
 
 
 def _by_iteration(values: np.ndarray, colour: str) -> Axes:

@@ -10,8 +10,10 @@ import numpy as np
 import trimesh
 
 from omni_jax.geometry.poses import IDENTITY, unit
+from omni_jax.motion.hand_clip import BONES
 from omni_jax.motion.skeletons import ARM, LEG, SIDES, chain
 from omni_jax.results.dataset import Dataset
+from omni_jax.results.hand_result import HandResult
 from omni_jax.results.index import Entry
 from omni_jax.scene.meshes import Mesh
 from omni_jax.tables import check_names
@@ -118,8 +120,9 @@ class Drawing:
         ]
 
     @cached_property
-    def _interaction(self) -> InteractionMesh:
-        return InteractionMesh(self.take.result)
+    def _interaction(self) -> InteractionMesh | None:
+        """Hands are solved without one."""
+        return None if isinstance(self.take.result, HandResult) else InteractionMesh(self.take.result)
 
     def _robot(self, frame: int, layers: Collection[str], faint: bool) -> Iterator[Batch]:
         blush, hulls = _BLUSH * (self.take.severity[frame] > 1), hull_skin(self.take.result.robot)
@@ -136,6 +139,11 @@ class Drawing:
     def _human(self, frame: int) -> Iterator[Batch]:
         """A result has no keypoint on the head, which is drawn in line with the trunk."""
         result, colour = self.take.result, rgb(palette.HUMAN)
+        if isinstance(result, HandResult):
+            for hand in result.human_hands.values():
+                yield _rods(hand[frame][BONES], _BONE * result.robot.height, colour)
+                yield _balls(hand[frame], _JOINT * result.robot.height, colour)
+            return
         points, size = dict(zip(result.keypoint_names, result.human_keypoints[frame])), result.robot.height
         if np.isfinite(result.human_keypoints[frame]).all():
             points["neck"] = (points["left_shoulder"] + points["right_shoulder"]) / 2
@@ -148,7 +156,10 @@ class Drawing:
 
     def _contacts(self, frame: int) -> Iterator[Batch]:
         result = self.take.result
-        if (contacts := result.contacts) is not None:
+        if isinstance(result, HandResult):
+            places = result.contact_points[frame][result.touching[frame]]
+            yield _balls(places, _CONTACT * result.robot.height, rgb(palette.GOOD))
+        elif (contacts := result.contacts) is not None:
             touching, size = contacts.body[frame] > 0, result.robot.height
             points, normals = contacts.points[frame, touching], contacts.normals[frame, touching]
             colours = np.where(contacts.unreached[frame, touching, None], rgb(palette.BAD), rgb(palette.GOOD))
@@ -156,6 +167,8 @@ class Drawing:
             yield _rods(np.stack([points, points + 0.1 * size * normals], axis=1), 0.6 * _BONE * size, colours)
 
     def _mesh(self, frame: int) -> Iterator[Batch]:
+        if self._interaction is None:
+            return
         edges, size = self._interaction.edges(frame), self.take.result.robot.height
         yield _rods(edges, _EDGE * size, rgb(palette.MESH))
         yield _balls(np.unique(edges.reshape(-1, 3), axis=0), _NODE * size, rgb(palette.MESH))

@@ -93,7 +93,7 @@ def _figures(metrics: Metrics) -> dict[str, list[tuple[str, Any, bool]]]:
 
 def _joints(take: Take, series: Series) -> list[dict[str, Any]]:
     """Those that come nearest to their speed limits."""
-    robot, peaks = take.result.robot, series.speed_shares.max(axis=0)
+    robot, peaks = take.humanoid.robot, series.speed_shares.max(axis=0)
     return [
         {
             "name": robot.joint_names[joint],
@@ -107,7 +107,7 @@ def _joints(take: Take, series: Series) -> list[dict[str, Any]]:
 
 
 def result_page(take: Take, skin_of: Wardrobe, physics: Physics | None) -> Page:
-    result, frames = take.result, _pictured_frames(take)
+    result, frames = take.humanoid, _pictured_frames(take)
     pictures, lacking = _addresses(
         film([[Drawing(take, skin_of(result.robot))]], [frames / result.fps], _FRAME_SIZE, Aim(steady=0.15))
     )

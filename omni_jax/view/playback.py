@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import viser
 
+from omni_jax.timeline import runs
 from omni_jax.view.readout import Control, timelines
 from omni_jax.view.takes import Take
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
+from omni_jax.timeline import runs
 from omni_jax.view import palette
 from omni_jax.view.takes import Take
 

@@ -16,6 +16,7 @@ from omni_jax.errors import InputError
 from omni_jax.geometry.poses import IDENTITY, even_directions
 from omni_jax.robot.mjcf import Geom, collision_geoms, geom_core
 from omni_jax.robot.models import MENAGERIE_HELP, SUFFIXES, menagerie_file, read_model
+from omni_jax.robot.rig import Rig
 from omni_jax.robot.robot import Robot, read_fields
 from omni_jax.scene.convex_parts import hull_of
 from omni_jax.scene.meshes import Mesh
@@ -37,7 +38,7 @@ class Shell(NamedTuple):
 
 
 Skin = tuple[Shell, ...]
-Wardrobe = Callable[[Robot], Skin]
+Wardrobe = Callable[[Robot | Rig], Skin]
 
 
 def _posed(model: mujoco.MjModel, joints: dict[int, float]) -> mujoco.MjData:
@@ -79,9 +80,11 @@ def _merged(shells: Iterable[Shell]) -> Skin:
 
 
 @lru_cache(maxsize=8)
-def hull_skin(robot: Robot) -> Skin:
+def hull_skin(robot: Robot | Rig) -> Skin:
     linkage, model = robot.linkage, robot.linkage.model
-    data, dark = _posed(model, {0: 0.0}), {0, *robot.hand_links, *(foot.link for foot in robot.feet)}
+    data, dark = _posed(model, {0: 0.0}), {*range(len(linkage.tree.parents))} - {*linkage.tree.parents}
+    if isinstance(robot, Robot):
+        dark = {0, *robot.hand_links, *(foot.link for foot in robot.feet)}
 
     def shell(geom: int) -> Shell:
         body = int(model.body_weldid[model.geom_bodyid[geom]])
@@ -153,7 +156,9 @@ def _models_at_hand(robot: Robot) -> Iterator[Path]:
         yield Path(named)
 
 
-def _found_skin(robot: Robot) -> Skin:
+def _found_skin(robot: Robot | Rig) -> Skin:
+    if isinstance(robot, Rig):
+        return hull_skin(robot)
     for file in _models_at_hand(robot):
         with suppress(InputError):  # it only shares the name
             return _maker_skin(robot, read_model(file, "model").compiled)
@@ -170,7 +175,9 @@ def wardrobe(model: str | Path | None) -> Wardrobe:
     maker = read_model(file, "model").compiled
 
     @lru_cache
-    def skin(robot: Robot) -> Skin:
+    def skin(robot: Robot | Rig) -> Skin:
+        if isinstance(robot, Rig):
+            raise InputError("--model is for a humanoid; hands and arms are drawn with their collision shapes")
         try:
             return _maker_skin(robot, maker)
         except InputError as error:

@@ -8,16 +8,17 @@ from pathlib import Path
 import numpy as np
 
 from omni_jax.errors import InputError
-from omni_jax.files import check_writable
+from omni_jax.files import check_free
 from omni_jax.problem.variants import Variant
 from omni_jax.results.dataset import Dataset, load_dataset
 from omni_jax.results.index import Entry
-from omni_jax.results.result import Check, Result, load_result
+from omni_jax.results.opening import AnyResult, load_result, of_humanoid
+from omni_jax.results.result import Check, Result
 from omni_jax.results.selection import chosen
 from omni_jax.timeline import runs
 from omni_jax.view.palette import OVERLAID
 
-Source = str | Path | Result | Dataset
+Source = str | Path | AnyResult | Dataset
 MOST_IN_GRID = 64
 
 
@@ -56,7 +57,7 @@ def shares(check: Check) -> np.ndarray:
 @dataclass(frozen=True, eq=False)
 class Take:
     name: str
-    result: Result
+    result: AnyResult
     entry: Entry | None = None
     """Its row, if it is of a dataset."""
     file: Path | None = None
@@ -70,6 +71,10 @@ class Take:
     @property
     def variant(self) -> Variant | None:
         return self.entry.variant if self.entry else self.result.variant
+
+    @property
+    def humanoid(self) -> Result:
+        return of_humanoid(self.result, "a report of one result")
 
     @property
     def seconds(self) -> float:
@@ -115,7 +120,7 @@ def opened(sources: Sequence[Source]) -> Dataset | list[Take]:
     if len({*names}) < len(names):
         names = [f"{number}: {file or 'result'}" for number, file in enumerate(files, start=1)]
     return [
-        Take(printable(name), source if isinstance(source, Result) else load_result(file or ""), file=file)
+        Take(printable(name), source if isinstance(source, AnyResult) else load_result(file or ""), file=file)
         for name, source, file in zip(names, sources, files)
     ]
 
@@ -135,7 +140,4 @@ def pages(shown: Dataset | list[Take], most: int, where: Sequence[str]) -> list[
 def check_output(out: Path, suffixes: Sequence[str], inputs: Sequence[Source | None]) -> None:
     if out.suffix.lower() not in suffixes:
         raise InputError(f"output {out} must end in {' or '.join(suffixes)}")
-    files = [Path(each) for each in inputs if isinstance(each, str | Path)]
-    if out.exists() and any(file.exists() and out.samefile(file) for file in files):
-        raise InputError(f"output {out} is one of the inputs, which it would replace")
-    check_writable(out)
+    check_free(out, inputs)

@@ -1,6 +1,7 @@
 """Play joint targets through the servos, for one trial or many."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import mujoco
@@ -46,6 +47,12 @@ class Trial(NamedTuple):
         return np.hstack([targets, *(poses_between(frames, poses, times) for poses in self.tracks[1:])])
 
 
+class Played(NamedTuple):
+    qpos: np.ndarray
+    touched: np.ndarray
+    """(frames,): whether the robot touches the object."""
+
+
 def following(rig_world: World, joints: np.ndarray) -> np.ndarray:
     """(frames, servos): the targets with which the servos follow `joints` when they carry nothing.
 
@@ -69,17 +76,25 @@ def following(rig_world: World, joints: np.ndarray) -> np.ndarray:
     )
 
 
-def play(trials: Sequence[Trial]) -> list[np.ndarray]:
-    """Each trial's `qpos` in each frame, by MuJoCo on all cores. They share one world."""
-    world = trials[0].world
-    data = [mujoco.MjData(world.model) for _ in range(min(cores(), len(trials)))]
-    starts = np.array([np.r_[0, *trial.start()] for trial in trials])
-    states, _ = rollout.rollout(
-        world.model,
-        data,
-        starts,
-        np.array([trial.controls() for trial in trials]),
-        control_spec=_STATE.mjSTATE_CTRL | _STATE.mjSTATE_MOCAP_POS | _STATE.mjSTATE_MOCAP_QUAT,
-    )
-    frames = np.concatenate([starts[:, None], states[:, world.substeps - 1 :: world.substeps]], axis=1)
-    return list(frames[..., 1 : 1 + world.model.nq])
+def _played(trial: Trial) -> Played:
+    world, (qpos, qvel) = trial.world, trial.start()
+    data, states = mujoco.MjData(world.model), [qpos]
+    starts, controls = np.r_[0, qpos, qvel][None], trial.controls()[None]
+    spec = _STATE.mjSTATE_CTRL | _STATE.mjSTATE_MOCAP_POS | _STATE.mjSTATE_MOCAP_QUAT
+    with rollout.Rollout(nthread=0) as runner:
+        steps = runner.rollout(world.model, data, starts, controls, control_spec=spec)[0][0]
+    states += [*steps[world.substeps - 1 :: world.substeps, 1 : 1 + world.model.nq]]
+    return Played(np.array(states), np.zeros(len(states), bool))
+
+
+def _with_touches(trial: Trial, played: Played) -> Played:
+    for frame, qpos in enumerate(played.qpos if trial.world.rig else ()):
+        objects = [qpos[-7:], *(track[frame] for track in trial.tracks[1:])]
+        played.touched[frame] = (trial.world.touches(qpos[:-7], objects).others == 1).any()
+    return played
+
+
+def play(trials: Sequence[Trial]) -> list[Played]:
+    """By MuJoCo, on all cores."""
+    with ThreadPoolExecutor(cores()) as pool:
+        return [*map(_with_touches, trials, pool.map(_played, trials))]

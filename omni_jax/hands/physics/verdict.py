@@ -1,11 +1,13 @@
 """Whether the robot did with the object what the human did. docs/hands.md states the rule."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from scipy.spatial import KDTree
 
+from omni_jax.choices import Engine
 from omni_jax.geometry.poses import as_matrices, into_frame, placed
 from omni_jax.hands.episodes import LIFTED, bottoms
 from omni_jax.hands.physics.playing import Trial, play
@@ -59,9 +61,11 @@ def _furthest(solid: Solid, poses: np.ndarray, others: np.ndarray) -> np.ndarray
     return np.linalg.norm(placed(as_matrices(poses) - as_matrices(others), solid.model_points), axis=2).max(axis=1)
 
 
-def without_robot(trial: Trial) -> np.ndarray:
+def _without_robot(trial: Trial) -> np.ndarray:
     """The object's poses."""
-    return play([Trial(replace(trial.world, rig=None), trial.joints[:, :0], trial.targets[:, :0], trial.tracks)])[0]
+    return play([Trial(replace(trial.world, rig=None), trial.joints[:, :0], trial.targets[:, :0], trial.tracks)])[
+        0
+    ].qpos
 
 
 def _cause(
@@ -86,15 +90,11 @@ def _cause(
     return "knocked over" if held[needed].all() and not pushed[holding].any() else "slipped"
 
 
-def judge(trial: Trial, qpos: np.ndarray, holding: np.ndarray, alone: np.ndarray) -> Replay:
-    """`holding` flags the frames in which a human's hand is on the object, and `alone` is `without_robot`."""
+def _judged(trial: Trial, qpos: np.ndarray, touched: np.ndarray, holding: np.ndarray, alone: np.ndarray) -> Replay:
     world, solid, recorded = trial.world, trial.world.solids[0], trial.tracks[0]
-    joints, poses = np.split(qpos, [world.joints], axis=1)
+    poses = qpos[:, world.joints :]
     lifts, recorded_lifts = bottoms(solid, poses), bottoms(solid, recorded)
-    needed, touched = holding & (recorded_lifts > LIFTED), np.zeros(len(qpos), bool)
-    for frame in np.flatnonzero(holding):
-        others = [track[frame] for track in trial.tracks[1:]]
-        touched[frame] = (world.touches(joints[frame], [poses[frame], *others]).others == 1).any()
+    needed = holding & (recorded_lifts > LIFTED)
     held = touched & (lifts > _ON_TABLE)
 
     error, baseline = (float(add_s(solid, each, recorded).mean()) for each in (poses, alone))
@@ -120,3 +120,12 @@ def judge(trial: Trial, qpos: np.ndarray, holding: np.ndarray, alone: np.ndarray
         friction=world.matter.friction,
         qpos=qpos,
     )
+
+
+def replays_of(trials: Sequence[Trial], holding: Sequence[np.ndarray], engine: Engine) -> list[Replay]:
+    """For each trial, `holding` flags the frames in which a human's hand is on the object."""
+    if engine == "mjx":
+        from omni_jax.hands.physics.batched import play_batched  # it needs an extra
+
+    played = play_batched(trials) if engine == "mjx" else play(trials)
+    return [_judged(trial, *each, own, _without_robot(trial)) for trial, each, own in zip(trials, played, holding)]

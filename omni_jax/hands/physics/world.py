@@ -10,8 +10,8 @@ import mujoco
 import numpy as np
 
 from omni_jax.errors import InputError
-from omni_jax.hands.robots.rig import Rig
 from omni_jax.hands.solid import Solid
+from omni_jax.robot.rig import Rig
 from omni_jax.robot.standalone import numbers_text
 from omni_jax.scene.scene import Body, body_name
 
@@ -151,4 +151,4 @@ class World:
 
     def below(self, joints: slice) -> np.ndarray:
         """(bodies,): those that some of these joints move."""
-        return self._moves[:, joints].any(axis=1)
+        return self._moves[:, joints].max(axis=1)

@@ -4,6 +4,7 @@ A wrist's frame has z along the fingers and x out of the palm, so y is toward a 
 """
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -71,11 +72,9 @@ class _Posed(NamedTuple):
 
     def skin(self, link: int, direction: np.ndarray | float = 0.0) -> np.ndarray:
         """The vertices of a link's shapes, with the round ones grown in one direction."""
-        shapes = [each for each in self.part.linkage.shapes() if each.link == link]
-        if not shapes:
-            raise InputError(
-                f"its body {self.part.linkage.model.body(self.part.linkage.link_bodies[link]).name} has no collision shape"
-            )
+        linkage = self.part.linkage
+        if not (shapes := [each for each in linkage.shapes() if each.link == link]):
+            raise InputError(f"its body {linkage.model.body(linkage.link_bodies[link]).name} has no collision shape")
         return np.vstack([placed(self.links[link], each.vertices) + each.radius * direction for each in shapes])
 
     def face(self, link: int, direction: np.ndarray, depth: float = _FLAT) -> np.ndarray:
@@ -101,9 +100,7 @@ def _finger(posed: _Posed, chain: list[int], human: int, bends: np.ndarray) -> F
     end, tip, origins = chain[-1], _tip(posed, chain[-1]), posed.links[..., 3]
     while human and abs(posed.axis(chain[0]) @ posed.axis(end)) < _PARALLEL:
         chain = chain[1:]
-    joints = [
-        link for link, below in zip(chain, chain[1:]) if np.linalg.norm(origins[link] - origins[below]) > _ONE_JOINT
-    ]
+    joints = [link for link, below in pairwise(chain) if np.linalg.norm(origins[link] - origins[below]) > _ONE_JOINT]
     stops = [(link, origins[link]) for link in (*joints, end)]
     stops = stops[:1] + stops[1:][-2:]
     while len(stops) < 3:

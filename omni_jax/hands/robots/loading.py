@@ -10,7 +10,7 @@ import numpy as np
 from omni_jax.errors import InputError, reading
 from omni_jax.geometry.poses import frame_from, square
 from omni_jax.hands.robots.anatomy import Hand, find_hand
-from omni_jax.hands.robots.rig import Arm, HandRobot
+from omni_jax.hands.robots.assembly import Arm, HandRobot
 from omni_jax.hands.robots.servos import Defaults, read_part
 from omni_jax.motion.skeletons import SIDES
 from omni_jax.robot.mjcf import Linkage
@@ -85,5 +85,5 @@ def load_hands(hands: Model | Sequence[Model], arm: Model | None = None) -> Hand
 def with_sides(robot: HandRobot, sides: tuple[str, ...]) -> HandRobot:
     """Only the hands that a clip has a use for."""
     if not (hands := {side: hand for side, hand in robot.hands.items() if side in sides}):
-        raise InputError(f"the clip has a {sides[0]} hand, but the robot {robot.name} is a {[*robot.hands][0]} hand")
+        raise InputError(f"the clip has a {sides[0]} hand, but the robot {robot.name} is a {min(robot.hands)} hand")
     return HandRobot(hands, robot.arm)

@@ -9,15 +9,15 @@ import numpy as np
 from jax import Array
 from scipy.spatial.transform import Rotation
 
-from omni_jax.geometry.poses import as_matrices, even_directions, frame_from, square, unit
-from omni_jax.hands.robots.rig import Arm
+from omni_jax.geometry.poses import as_matrices, as_poses, even_directions, frame_from, square, unit
+from omni_jax.hands.robots.assembly import Arm
 from omni_jax.robot.kinematics import link_poses, twists
 from omni_jax.robot.mjcf import joint_ranges
 from omni_jax.robot.tree import BASE_DOFS, Tree
 
-_DISTANCES, _BEARINGS, _SEEDS = (0.45, 0.6, 0.75), np.radians([-80, -55, -30, 0, 30, 55, 80]), 24
+_DISTANCES, _BEARINGS = (0.45, 0.6, 0.75), np.radians([-80, -55, -30, 0, 30, 55, 80])
 """Where bases are tried: shares of the arm's length from the path, and angles from where the forearm points back."""
-_KEPT, _FIRST_STEPS, _LONGEST_STEP = 128, 30, 0.5
+_LANES, _KEPT, _FIRST_STEPS, _LONGEST_STEP = 512, 128, 30, 0.5
 _LEVER = 0.2
 """Metres at which a turn counts as a shift."""
 _OVER_TABLE, _FROM_OTHERS = 0.08, 0.2
@@ -67,16 +67,15 @@ def _toward(tree: Tree, ranges: Array, lanes: Array, wanted: Array) -> tuple[Arr
     return lanes.at[:, 7:].set(jnp.clip(lanes[:, 7:] + step, *ranges)), miss, poses[:, 3].T
 
 
-def _first_lanes(arm: Arm, wrists: np.ndarray) -> np.ndarray:
-    """Bases on the table behind the hand, facing it, each with the same random joint values."""
+def _bases(arm: Arm, wrists: np.ndarray) -> np.ndarray:
+    """(bases, 7): on the table, behind the hand."""
     length = np.linalg.norm(arm.part.linkage.tree.parent_from_link[1:, :, 3], axis=1).sum()
     back = -unit(wrists[:, :2, 2].mean(axis=0) - 0.5 * unit(wrists[:, :2, 3].mean(axis=0)))
-    seeds = np.random.default_rng(0).uniform(-np.pi, np.pi, (_SEEDS, len(arm.part.speed_limits)))
-    lanes = []
-    for share, bearing, seed in product(_DISTANCES, np.arctan2(back[1], back[0]) + _BEARINGS, seeds):
+    bases = []
+    for share, bearing in product(_DISTANCES, np.arctan2(back[1], back[0]) + _BEARINGS):
         place = wrists[:, :2, 3].mean(axis=0) + share * length * np.array([np.cos(bearing), np.sin(bearing)])
-        lanes.append([*place, 0, np.cos(bearing / 2), 0, 0, np.sin(bearing / 2), *seed])
-    return np.array(lanes, np.float32)
+        bases.append([*place, 0, np.cos(bearing / 2), 0, 0, np.sin(bearing / 2)])
+    return np.array(bases)
 
 
 def _crowding(origins: np.ndarray, others: np.ndarray) -> np.ndarray:
@@ -86,7 +85,7 @@ def _crowding(origins: np.ndarray, others: np.ndarray) -> np.ndarray:
     return (_OVER_TABLE - origins[:, 1:, 2].min(axis=1)).clip(min=0) + (_FROM_OTHERS - apart).clip(min=0)
 
 
-def place_arm(arm: Arm, wrists: np.ndarray, others: np.ndarray, fps: float) -> Mounting:
+def place_arm(arm: Arm, wrists: np.ndarray, others: np.ndarray, fps: float, base: np.ndarray | None = None) -> Mounting:
     """Follow the path from many bases and on each branch of the arm, and keep the one that does so most easily.
 
     Each frame starts from the last, so a lane stays on its branch. `others` is (frames, points, 3) to keep away from.
@@ -99,7 +98,9 @@ def place_arm(arm: Arm, wrists: np.ndarray, others: np.ndarray, fps: float) -> M
             lanes, miss, origins = _toward(tree, ranges, lanes, wanted[frame])
         return [np.array(each) for each in (lanes, miss, origins)]
 
-    lanes, miss, origins = settled(_first_lanes(arm, wrists), 0, _FIRST_STEPS)
+    bases = _bases(arm, wrists) if base is None else as_poses(base[None])
+    seeds = np.random.default_rng(0).uniform(-np.pi, np.pi, (_LANES, len(lower)))
+    lanes, miss, origins = settled(np.hstack([np.resize(bases, (_LANES, 7)), seeds], dtype=np.float32), 0, _FIRST_STEPS)
     turns = np.round((lanes[:, 7:] - (lower + upper) / 2) / (2 * np.pi))
     lanes[:, 7:] -= 2 * np.pi * turns * np.asarray(arm.part.linkage.tree.turn_axes).any(axis=1)
     distinct = np.unique(lanes.round(1), axis=0, return_index=True)[1]

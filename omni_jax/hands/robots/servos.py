@@ -19,6 +19,8 @@ from omni_jax.robot.standalone import numbers_text, own_hulls, standalone_mjcf
 
 _STOPS, _SETTLING = 9, 1.0
 """Places along an actuator's range at which a mechanism is measured, and the seconds that it gets at each."""
+_MOST_DRAG = 0.05
+"""The share of a joint's rated torque that its friction may take, and its damping at its rated speed."""
 _LEAST_ARMATURE, _COUPLED_ARMATURE = 4e-4, 5e-3
 """kg m². Motors have some, and the softness of MuJoCo's constraints follows the inertia that they act on."""
 
@@ -62,7 +64,7 @@ def _swept(model: mujoco.MjModel, actuator: int) -> np.ndarray:
     """(stops, joints): where the joints come to rest, with no gravity or contact, along one actuator's range."""
     data, stops = mujoco.MjData(model), []
     model.opt.disableflags |= mujoco.mjtDisableBit.mjDSBL_GRAVITY | mujoco.mjtDisableBit.mjDSBL_CONTACT
-    for control in np.linspace(*model.actuator_ctrlrange[actuator], _STOPS):
+    for control in np.interp(np.linspace(0, 1, _STOPS), [0, 1], model.actuator_ctrlrange[actuator]):
         data.ctrl[actuator] = control
         mujoco.mj_step(model, data, round(_SETTLING / model.opt.timestep))
         stops.append(data.qpos[model.jnt_qposadr])
@@ -105,6 +107,15 @@ def _servo(maker: mujoco.MjModel, joint: int, actuator: int | None, defaults: De
     return gains | ({"forcerange": numbers_text(np.array([-torque, torque]))} if torque else {})
 
 
+def _without_placeholders(maker: mujoco.MjModel, speed_limits: dict[str, float]) -> None:
+    """URDFs often give every joint a damping and a friction of 1, which a finger's motor could not even overcome."""
+    for name, speed in speed_limits.items():
+        joint = maker.joint(name)
+        if torque := np.abs(maker.jnt_actfrcrange[joint.id]).max():
+            joint.frictionloss = np.minimum(joint.frictionloss, _MOST_DRAG * torque)
+            joint.damping = np.minimum(joint.damping, _MOST_DRAG * torque / speed)
+
+
 def _with_servos(root: Element, maker: mujoco.MjModel, defaults: Defaults) -> None:
     joints = {joint.attrib["name"]: joint for joint in root.iterfind(".//body/joint") if joint.get("type") != "free"}
     driven = {joint: each for each in range(maker.nu) if (joint := _driven_joint(maker, each)) is not None}
@@ -140,6 +151,7 @@ def read_part(path: Path, defaults: Defaults) -> tuple[Part, mujoco.MjModel]:
     if model.njnt == 1:
         raise InputError("it has no joints")
     root = fromstring(standalone_mjcf(model, lambda body: [*map(_fewer_vertices, own_hulls(model, body))]))
+    _without_placeholders(maker, speed_limits)
     _with_servos(root, maker, defaults)
     speeds = [speed_limits.get(model.joint(joint).name, defaults.speed) for joint in range(1, model.njnt)]
     return Part(path.stem, tostring(root, encoding="unicode"), np.array(speeds)), model

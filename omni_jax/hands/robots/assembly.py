@@ -1,4 +1,4 @@
-"""One or two hands, each on its own carrier, as one model whose root is a stand that does not move.
+"""Put one or two hands, each on its own carrier, together as a `Rig`.
 
 A carrier is an arm, or for a floating hand three slides and three hinges. So every joint can have a position servo.
 """
@@ -11,15 +11,14 @@ from itertools import combinations
 from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, fromstring, indent, tostring
 
-import mujoco
 import numpy as np
 
-from omni_jax.geometry.poses import IDENTITY, as_poses, placed, square
+from omni_jax.geometry.poses import as_poses, placed, square
 from omni_jax.hands.robots.anatomy import Hand
 from omni_jax.hands.robots.servos import Part
-from omni_jax.robot.couplings import Couplings
 from omni_jax.robot.hulls import colliding_pairs
-from omni_jax.robot.mjcf import UNLIMITED, Linkage, collision_geoms, joint_ranges
+from omni_jax.robot.mjcf import UNLIMITED, collision_geoms
+from omni_jax.robot.rig import Rig
 from omni_jax.robot.standalone import numbers_text
 from omni_jax.robot.tree import Sites
 
@@ -36,51 +35,6 @@ class Arm:
     flange: Sites
     """On the last link."""
     link_from_flange: np.ndarray
-
-
-@dataclass(frozen=True, eq=False)
-class Rig:
-    """Its `qpos` is the stand's pose, and then for each hand its carrier's joints and its own."""
-
-    name: str
-    mjcf: str
-
-    @cached_property
-    def linkage(self) -> Linkage:
-        return Linkage.of(mujoco.MjModel.from_xml_string(self.mjcf))
-
-    @cached_property
-    def joint_names(self) -> tuple[str, ...]:
-        return tuple(self.linkage.model.joint(joint).name for joint in range(1, self.linkage.model.njnt))
-
-    @cached_property
-    def couplings(self) -> Couplings:
-        return Couplings.of(self.linkage.model)
-
-    @cached_property
-    def ranges(self) -> tuple[np.ndarray, np.ndarray]:
-        return joint_ranges(self.linkage.model)
-
-    @property
-    def driven(self) -> np.ndarray:
-        """The joint of each servo."""
-        return self.linkage.model.actuator_trnid[:, 0] - 1
-
-    @property
-    def stiffness(self) -> np.ndarray:
-        """Of each servo."""
-        return self.linkage.model.actuator_gainprm[:, 0]
-
-    @cached_property
-    def gearing(self) -> np.ndarray:
-        """(joints, servos): how each joint moves with each servo, in the middle of their ranges."""
-        middle, step = np.mean(self.ranges, axis=0), 1e-3
-        nudged = self.couplings.applied(middle + step * np.eye(len(middle))[self.driven])
-        return (nudged - self.couplings.applied(middle)).T / step
-
-    def locate(self, sites: Sites, joints: np.ndarray) -> np.ndarray:
-        """(frames, sites, 3, 4) in the stand's frame."""
-        return self.linkage.site_poses(sites, np.hstack([np.tile(IDENTITY, (len(joints), 1)), joints]))
 
 
 class Limb(NamedTuple):

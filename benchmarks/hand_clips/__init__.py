@@ -1,0 +1,1 @@
+"""Synthetic hand-object clips. No robot has a part in making them."""
