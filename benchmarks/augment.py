@@ -33,6 +33,7 @@ from omni_jax.problem.family import vary
 from omni_jax.problem.settings import Settings
 from omni_jax.problem.variants import requests
 from omni_jax.results.index import entry_for
+from omni_jax.results.opening import of_humanoid
 from omni_jax.results.store import Record, encode
 from omni_jax.scene.scene import load_scene
 from omni_jax.solvers import chunks
@@ -83,7 +84,8 @@ def _function(motion: Path, options: dict[str, Any], folder: Path) -> dict[str, 
     seconds = _seconds(lambda: omni_jax.augment(motion, folder / "timed", **options))
     dataset = omni_jax.load_dataset(folder / "timed")
     variants = dataset.entries[1:]
-    hardest = omni_jax.evaluate(dataset.load(max(dataset.select(), key=lambda entry: entry.metrics["cost"])))
+    hardest_entry = max(dataset.select(), key=lambda entry: entry.metrics["cost"])
+    hardest = omni_jax.evaluate(of_humanoid(dataset.load(hardest_entry), "evaluate"))
     return {
         "device": jax.devices()[0].device_kind,
         "devices": jax.local_device_count(),

@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 import omni_jax
 from omni_jax import Ablations, Settings, Variant, Weights
 from omni_jax.residuals import keypoint_position
+from omni_jax.results.opening import of_humanoid
 
 # The contact costs put the hands in place whatever the mesh does, so its own worth shows only without them.
 MESH_ALONE = Weights(touch=0, contact_place=0, palm_facing=0, hand_slip=0)
@@ -69,7 +70,7 @@ def change(variant: omni_jax.Result, nominal: omni_jax.Result) -> Row:
 def changes(motion: omni_jax.Motion, mesh: Path, variants: list[Variant], settings: Settings) -> list[Row]:
     with tempfile.TemporaryDirectory() as folder:
         dataset = omni_jax.augment(motion, folder, variants, object=mesh, settings=settings, dynamics=False)
-        nominal, *others = dataset.results(infeasible=True)
+        nominal, *others = (of_humanoid(each, "an ablation") for each in dataset.results(infeasible=True))
     return [change(each, nominal) for each in others]
 
 

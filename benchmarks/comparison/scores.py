@@ -7,6 +7,7 @@ import numpy as np
 
 import omni_jax
 from comparison.tasks import Figures, all_figures, save, task_of
+from omni_jax.results.opening import of_humanoid
 
 PERCENTILES = (50, 95, 99)
 
@@ -26,6 +27,8 @@ def scored(out: Path) -> list[Figures]:
     for figures in runs:
         if (task := task_of(figures)).is_plain and not {"error", "scene"} & figures.keys():
             result = omni_jax.load_result(task.file(out, ".npz"))
-            figures |= score(result) | {"scene": "object" if result.scene.objects else "terrain"}
+            figures |= score(of_humanoid(result, "a score")) | {
+                "scene": "object" if result.scene.objects else "terrain"
+            }
             save(task, out, figures)
     return runs

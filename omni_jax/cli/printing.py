@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from omni_jax.pipeline.export import Exported
     from omni_jax.pipeline.run import Progress
     from omni_jax.results.dataset import Dataset
+    from omni_jax.results.hand_metrics import HandMetrics
     from omni_jax.results.metrics import Metrics
     from omni_jax.results.opening import AnyResult
     from omni_jax.results.physics import Physics
@@ -119,16 +120,16 @@ def export_summary(exported: list[Exported], out: Path, physics: Physics | None)
     )
 
 
-def json_lines(measured: list[tuple[Path, Metrics]]) -> str:
+def json_lines(measured: list[tuple[Path, Metrics | HandMetrics]]) -> str:
     return "\n".join(
         json.dumps({"file": str(path), **asdict(each), "failures": each.failures}) for path, each in measured
     )
 
 
-def table(measured: list[tuple[Path, Metrics]]) -> str:
+def table(measured: list[tuple[Path, Metrics | HandMetrics]]) -> str:
     """One column for each result. A star marks a figure that fails."""
 
-    def cell(metrics: Metrics, name: str) -> str:
+    def cell(metrics: Metrics | HandMetrics, name: str) -> str:
         value = getattr(metrics, name)
         if isinstance(value, bool):
             return "yes" if value else "no"

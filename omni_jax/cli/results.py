@@ -43,12 +43,10 @@ def evaluate(results: Positional[list[Path]], masses: Flat[Masses], foreign: Fla
         results: Result files, files in a tracker's format, or a dataset's folder for its feasible results.
         json: Print one line of JSON for each result, in place of the table.
     """
-    from omni_jax.results.opening import is_result, of_humanoid
+    from omni_jax.results.opening import is_result
 
-    def load(file: Path) -> omni_jax.Result:
-        if not is_result(file):
-            return omni_jax.import_result(file, **vars(foreign))
-        return of_humanoid(omni_jax.load_result(file), "evaluate")
+    def load(file: Path) -> omni_jax.Result | omni_jax.HandResult:
+        return omni_jax.load_result(file) if is_result(file) else omni_jax.import_result(file, **vars(foreign))
 
     files, physics = [file for path in results for file in result_files(path)], masses.physics
     if not files:
@@ -57,8 +55,9 @@ def evaluate(results: Positional[list[Path]], masses: Flat[Masses], foreign: Fla
         raise InputError(
             "--robot, --object, --terrain, --source and --fps are for trackers' files; a result has its own"
         )
-    for file in files[1:]:  # refuse a bad one before the others have been measured
-        load(file)
+    # A bad file is also refused here, before the others have been measured.
+    if len(files) > 1 and len({type(load(file)) for file in files}) > 1:
+        raise InputError("results of hands and of humanoids have different figures; evaluate them apart")
     measured = [(file, omni_jax.evaluate(load(file), physics)) for file in files]
     print(printing.json_lines(measured) if json else printing.table(measured))
     return printing.UNMET if any(metrics.failures for _, metrics in measured) else printing.SOLVED

@@ -21,6 +21,7 @@ from omni_jax.hands.robots.mounts import gantry_joints
 from omni_jax.hands.scaling import keypoint_sites
 from omni_jax.hands.solid import Solid
 from omni_jax.hands.solving import Aims, solve_aims
+from omni_jax.problem.problem import padded_length
 from omni_jax.scene.contacts import OPPOSITE
 from omni_jax.solvers.banded.schedule import Schedule
 
@@ -176,7 +177,8 @@ def ranked_grasps(
         _lowest_frames(episodes, holds),
         {hold.side: hold for hold in holds},
     )
-    shown = np.resize(low, SETS + (episodes.clip.frames > SETS))
+    # One more set can make the problem as long as the clip's, and spare it a program of its own.
+    shown = np.resize(low, SETS + (padded_length(episodes.clip.frames) == padded_length(SETS + 1)))
     aims, starts = zip(
         *(
             _aims(random, episodes, limb, by_side[limb.side], free, shown)

@@ -22,7 +22,7 @@ _GAP, _SHORTEST = 0.4, 0.2
 """Seconds: a grasp that is lost for less goes on, and one that lasts less is a hand passing by."""
 _SETTLING, _AHEAD = 0.2, 0.17
 """Seconds from the fingers' coming near until they are closed, and by which they are before the object moves."""
-_MOVING = 0.004
+_MOVING, _LOST = 0.004, 0.08
 _NO_TABLE, _SUNK = 0.15, 0.02
 """Metres: how far below everything a table goes that cannot be found, and how far an object may be in a given one."""
 
@@ -168,10 +168,8 @@ def _closed(start: int, end: int, corners: np.ndarray, fps: float) -> tuple[int,
     return max(first, 0), min(max(first, last), len(corners) - 1)
 
 
-def _holds(side: str, grasping: np.ndarray, near: Nearness, solid: Solid, poses: np.ndarray, fps: float) -> list[Hold]:
-    """An object that is in the air beside a hand that has grasped it is still in that hand."""
+def _holds(side: str, grasping: np.ndarray, solid: Solid, poses: np.ndarray, fps: float) -> list[Hold]:
     lifted = bottoms(solid, poses) > LIFTED
-    grasping = binary_propagation(grasping, mask=grasping | lifted & (near.distances.min(axis=(1, 2)) < GRASPING))
     corners = gaussian_filter1d(box_corners(solid.mesh.outline, as_matrices(poses)), 0.02 * fps, axis=0, mode="nearest")
     closed = np.zeros(len(poses), bool)
     for start, end in runs(_steady(grasping, fps)):
@@ -180,8 +178,28 @@ def _holds(side: str, grasping: np.ndarray, near: Nearness, solid: Solid, poses:
     return [Hold(side, start, end - 1, bool(lifted[start:end].any())) for start, end in runs(closed).tolist()]
 
 
+def _carrying(
+    grasping: dict[str, np.ndarray], nearness: dict[str, Nearness], solid: Solid, poses: np.ndarray, fps: float
+) -> dict[str, np.ndarray]:
+    """Two hands on opposing faces of a lifted object grasp it too.
+
+    An object that stays in the air beside a hand that has grasped it is still in that hand. If it moves there and no
+    hand is seen to hold it, the tracker has lost the fingers, and the hand may be further off.
+    """
+    lifted = bottoms(solid, poses) > LIFTED
+    if len(nearness) == 2:
+        between = nearness["left"].opposes(_ALL, nearness["right"], _ALL)
+        grasping = {side: own | binary_propagation(between & lifted, mask=between) for side, own in grasping.items()}
+    unexplained = ~np.any([*grasping.values()], axis=0) & ~at_rest(solid.mesh.outline, as_matrices(poses), fps)
+    reach = np.where(unexplained, _LOST, GRASPING)
+    return {
+        side: binary_propagation(own, mask=own | lifted & (nearness[side].distances.min(axis=(1, 2)) < reach))
+        for side, own in grasping.items()
+    }
+
+
 def find_episodes(clip: HandClip) -> Episodes:
-    """A grasp has the thumb and a finger on opposing faces, or two hands on such faces of an object that they lift."""
+    """A grasp has the thumb and a finger on opposing faces."""
     solids, fps = solids_of(clip.meshes, clip.stretch), clip.fps
     nearness = {
         side: Nearness.of(solids[0], into_frame(clip.object_tracks[0], points))
@@ -195,16 +213,6 @@ def find_episodes(clip: HandClip) -> Episodes:
     local = clip.moved(np.eye(3), -origin)
     tracks = tuple(_on_table(solid, poses, fps, not note) for solid, poses in zip(solids, local.object_tracks))
     local = replace(local, object_tracks=tracks, table=0.0, notes=clip.notes + (note,) * bool(note))
-    if len(nearness) == 2:
-        between, lifted = (
-            nearness["left"].opposes(_ALL, nearness["right"], _ALL),
-            bottoms(solids[0], tracks[0]) > LIFTED,
-        )
-        between = binary_propagation(between & lifted, mask=between)
-        grasping = {side: own | between for side, own in grasping.items()}
-    holds = [
-        hold
-        for side, near in nearness.items()
-        for hold in _holds(side, grasping[side], near, solids[0], tracks[0], fps)
-    ]
+    grasping = _carrying(grasping, nearness, solids[0], tracks[0], fps) if solids else {}
+    holds = [hold for side, own in grasping.items() for hold in _holds(side, own, solids[0], tracks[0], fps)]
     return Episodes(local, origin, nearness, tuple(sorted(holds, key=lambda hold: hold.first)))

@@ -128,12 +128,16 @@ class Planner:
                 break
         return [options[each] for each in sorted(range(len(tried)), key=lambda each: _badness(tried[each]))] or options
 
-    def with_grasps(self, replays: int) -> Plan:
-        """`replays` is the most grasps that are tried in physics for each hold."""
-        groups = [
+    @cached_property
+    def _ranked(self) -> list[list[Grasps]]:
+        return [
             ranked_grasps(self.robot, self.episodes, holds, self._free, self._floating, self._worlds[NEAR], self.seed)
             for holds in _together(self.episodes.holds)
         ]
+
+    def with_grasps(self, replays: int) -> Plan:
+        """`replays` is the most grasps that are tried in physics for each hold."""
+        groups = list(self._ranked)
         for number, options in enumerate(groups):
             others = [grasp for other, each in enumerate(groups) if other != number for grasp in each[0]]
             groups[number] = self._searched(options, others, replays)

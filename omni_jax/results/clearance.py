@@ -9,6 +9,7 @@ import trimesh
 from scipy.spatial import ConvexHull, KDTree
 
 from omni_jax.geometry.poses import IDENTITY, into_frame, unit
+from omni_jax.results.opening import AnyResult
 from omni_jax.results.result import Result
 from omni_jax.robot.mjcf import Linkage, collision_geoms, geom_core
 from omni_jax.scene.convex_parts import given_parts
@@ -85,7 +86,7 @@ class _Soup:
         return np.where(buried, np.minimum(result, np.abs(behind).mean(axis=1) * -1), result)
 
 
-def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray, float]]:
+def _placed_meshes(result: AnyResult) -> Iterator[tuple[Mesh, np.ndarray, float]]:
     """Each mesh at the robot's scale, its poses in the robot's world, and the `_winding` over which it encloses."""
     if (terrain := result.terrain_mesh) is not None:
         yield terrain, np.tile(IDENTITY, (len(result.qpos), 1)), _IN_TERRAIN
@@ -93,7 +94,7 @@ def _placed_meshes(result: Result) -> Iterator[tuple[Mesh, np.ndarray, float]]:
         yield mesh, poses, _IN_OBJECT
 
 
-def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, enclosed: float, wanted: np.ndarray) -> np.ndarray:
+def _to_mesh(result: AnyResult, mesh: Mesh, poses: np.ndarray, enclosed: float, wanted: np.ndarray) -> np.ndarray:
     """Works in the mesh's frame, about its centre: the robot is moved, and the mesh stays."""
     base = into_frame(poses, result.qpos[:, None, :3])[:, 0] - mesh.centre
     mesh = mesh.transformed(np.eye(3), -mesh.centre)
@@ -118,7 +119,7 @@ def _to_mesh(result: Result, mesh: Mesh, poses: np.ndarray, enclosed: float, wan
     return distances
 
 
-def measure_clearances(result: Result) -> Clearances:
+def measure_clearances(result: AnyResult) -> Clearances:
     """Distances to a mesh are exact in penetration, and up to `FAR` for planted feet and for hands in contact."""
     robot = result.robot
     model = mujoco.MjModel.from_xml_string(robot.mjcf)
@@ -134,8 +135,10 @@ def measure_clearances(result: Result) -> Clearances:
     for i, (points, radius) in enumerate(geom_core(model, geom) for geom in geoms):
         height[:, i] += (up[:, i] @ points.T).min(axis=1) - radius - result.ground_height
 
-    ends = np.equal.outer([*(foot.link for foot in robot.feet), *robot.hand_links], links)
-    meshes = np.where(np.hstack([result.planted, result.hand_contact]) @ ends, FAR, 0.0)
+    meshes = np.zeros_like(height)
+    if isinstance(result, Result):
+        ends = np.equal.outer([*(foot.link for foot in result.robot.feet), *result.robot.hand_links], links)
+        meshes[np.hstack([result.planted, result.hand_contact]) @ ends] = FAR
     for placed in _placed_meshes(result):
         meshes = _to_mesh(result, *placed, meshes)
     return Clearances(links, height, meshes)

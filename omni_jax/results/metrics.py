@@ -1,7 +1,7 @@
 """Measure a result on its true meshes. docs/metrics.md defines each figure."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, overload
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from omni_jax.results.clearance import Clearances, measure_clearances, self_pene
 from omni_jax.results.contact_metrics import contact_figures, mean_or_none
 from omni_jax.results.contacts import TOUCH
 from omni_jax.results.dynamics import check_dynamics
+from omni_jax.results.hand_metrics import HandMetrics, evaluate_hands, figure
+from omni_jax.results.hand_result import HandResult
 from omni_jax.results.physics import Physics
 from omni_jax.results.result import Result
 from omni_jax.robot.tree import Sites
@@ -17,45 +19,41 @@ _PAPER_DEPTH, _PAPER_SPEED, _PAPER_OBJECT_REACH, _PAPER_TERRAIN_REACH = 0.01, 0.
 LIMITS = {"penetration_mm": 2.0, "stance_drift_mm": 3.0, "stance_hover_mm": 5.0, "limit_excess_rad": 1e-3}
 
 
-def _figure(label: str) -> Any:
-    return field(metadata={"label": label})
-
-
 @dataclass(frozen=True)
 class Metrics:
     """A figure is None where the clip has no frames of its kind."""
 
-    penetration_mm: float = _figure("deepest penetration, mm")
-    penetration_share: float = _figure("share of frames over 1 mm deep")
-    self_penetration_mm: float = _figure("deepest self-penetration, mm")
-    stance_drift_mm: float = _figure("longest drift of a planted foot, mm")
-    stance_hover_mm: float | None = _figure("highest hover of a planted foot, mm")
-    hand_contact_kept: float | None = _figure("share of hand contacts within 1 cm")
-    hand_gap_mm: float | None = _figure("mean gap of a hand in contact, mm")
-    palm_distance_mm: float | None = _figure("mean distance from a palm to the human's point on the object, mm")
-    left_palm_distance_mm: float | None = _figure("  of the left palm")
-    right_palm_distance_mm: float | None = _figure("  of the right palm")
-    palm_angle_deg: float | None = _figure("mean angle of a palm to the surface, °")
-    hand_slip_mm_s: float | None = _figure("mean slip of a palm while the human's is still, mm/s")
-    sole_tilt_deg: float | None = _figure("mean tilt of a sole while the human's is flat, °")
-    object_sink_mm: float | None = _figure("deepest that the object is in the ground, mm")
-    limit_excess_rad: float = _figure("furthest beyond a joint limit, rad")
-    joint_speed_share: float = _figure("fastest joint, as a share of its limit")
-    joint_accel_rms: float | None = _figure("joint acceleration RMS, rad/s²")
-    base_accel_rms: float | None = _figure("base acceleration RMS, m/s²")
-    keypoint_error_mm: float | None = _figure("mean distance from the scaled human, mm")
-    unexplained_force_n: float = _figure("dynamics: mean force that no contact explains, N")
-    unexplained_torque_nm: float = _figure("dynamics: mean torque that no contact explains, N m")
-    unexplained_share: float = _figure("dynamics: both, as a share of the robot's weight")
-    object_unexplained_share: float | None = _figure("dynamics: the same for the object")
-    torque_share: float | None = _figure("dynamics: worst joint's torque over its limit, 95th percentile")
-    implausible_share: float = _figure("dynamics: share of implausible frames")
-    plausible: bool = _figure("dynamics: plausible")
-    paper_penetration_duration: float = _figure("Table II: penetration duration")
-    paper_penetration_depth_cm: float = _figure("Table II: penetration max depth, cm")
-    paper_skating_duration: float | None = _figure("Table II: foot skating duration")
-    paper_skating_speed_cm_s: float = _figure("Table II: foot skating max speed, cm/s")
-    paper_contact_preservation: float | None = _figure("Table II: contact preservation")
+    penetration_mm: float = figure("deepest penetration, mm")
+    penetration_share: float = figure("share of frames over 1 mm deep")
+    self_penetration_mm: float = figure("deepest self-penetration, mm")
+    stance_drift_mm: float = figure("longest drift of a planted foot, mm")
+    stance_hover_mm: float | None = figure("highest hover of a planted foot, mm")
+    hand_contact_kept: float | None = figure("share of hand contacts within 1 cm")
+    hand_gap_mm: float | None = figure("mean gap of a hand in contact, mm")
+    palm_distance_mm: float | None = figure("mean distance from a palm to the human's point on the object, mm")
+    left_palm_distance_mm: float | None = figure("  of the left palm")
+    right_palm_distance_mm: float | None = figure("  of the right palm")
+    palm_angle_deg: float | None = figure("mean angle of a palm to the surface, °")
+    hand_slip_mm_s: float | None = figure("mean slip of a palm while the human's is still, mm/s")
+    sole_tilt_deg: float | None = figure("mean tilt of a sole while the human's is flat, °")
+    object_sink_mm: float | None = figure("deepest that the object is in the ground, mm")
+    limit_excess_rad: float = figure("furthest beyond a joint limit, rad")
+    joint_speed_share: float = figure("fastest joint, as a share of its limit")
+    joint_accel_rms: float | None = figure("joint acceleration RMS, rad/s²")
+    base_accel_rms: float | None = figure("base acceleration RMS, m/s²")
+    keypoint_error_mm: float | None = figure("mean distance from the scaled human, mm")
+    unexplained_force_n: float = figure("dynamics: mean force that no contact explains, N")
+    unexplained_torque_nm: float = figure("dynamics: mean torque that no contact explains, N m")
+    unexplained_share: float = figure("dynamics: both, as a share of the robot's weight")
+    object_unexplained_share: float | None = figure("dynamics: the same for the object")
+    torque_share: float | None = figure("dynamics: worst joint's torque over its limit, 95th percentile")
+    implausible_share: float = figure("dynamics: share of implausible frames")
+    plausible: bool = figure("dynamics: plausible")
+    paper_penetration_duration: float = figure("Table II: penetration duration")
+    paper_penetration_depth_cm: float = figure("Table II: penetration max depth, cm")
+    paper_skating_duration: float | None = figure("Table II: foot skating duration")
+    paper_skating_speed_cm_s: float = figure("Table II: foot skating max speed, cm/s")
+    paper_contact_preservation: float | None = figure("Table II: contact preservation")
     self_collision: bool = field(default=True, metadata={"label": "solved with self-collision"})
     """Only then can its figure fail."""
 
@@ -104,8 +102,14 @@ def _paper_contact(result: Result, keypoints: np.ndarray, hand_gaps: np.ndarray)
     return mean_or_none(~(human & ~robot).any(axis=1))
 
 
-def evaluate(result: Result, physics: Physics | None = None) -> Metrics:
-    """`physics` has the objects' masses and the friction, for the dynamics check."""
+@overload
+def evaluate(result: Result, physics: Physics | None = None) -> Metrics: ...
+@overload
+def evaluate(result: HandResult, physics: Physics | None = None) -> HandMetrics: ...
+def evaluate(result: Result | HandResult, physics: Physics | None = None) -> Metrics | HandMetrics:
+    """`physics` has the objects' masses and the friction, for a humanoid's dynamics check."""
+    if isinstance(result, HandResult):
+        return evaluate_hands(result)
     dynamics = check_dynamics(result, physics)
     figures: dict[str, Any] = contact_figures(result) | dynamics.figures()
     robot, fps, joints = result.robot, result.fps, result.joints

@@ -155,4 +155,4 @@ def at_deepest_peak(surface: Surface, placed: Placed, planes: Array, old: Witnes
     # Seen from a little higher, the nearest point is the tallest of a peak's neighbours too.
     above = column(peaks, argmin(heights, 1)) + placed.world_from_link.unrotate(old.normal) * _LIFT
     start = old._replace(on_link=above, offset=old.normal.dot(placed.world_from_link.apply(above)))
-    return start, heights.min(axis=1) > 0
+    return start, heights.min(axis=1) >= 0  # a round patch has no planes, and so heights of zero

@@ -108,7 +108,7 @@ def _limit(axes: Axes, value: float) -> None:
 
 
 def _phases(take: Take) -> Chart:
-    result, bodies = take.result, touched_bodies(take.result)
+    result, bodies = take.humanoid, touched_bodies(take.humanoid)
     parts = [part for part in range(len(PARTS)) if part < FEET.stop or bodies[:, part].any()]
     axes, _ = _over_time(take, "", 0.8 + 0.24 * len(parts))
     kinds = [

@@ -131,6 +131,6 @@ def play_batched(trials: Sequence[Trial]) -> list[Played]:
             numbers, qpos, *jax.device_get(_rollouts(batch, qpos, qvel, controls, len(world.solids)))
         ):
             played[number] = Played(
-                np.vstack([first, np.where(np.isfinite(states), states, first)]), np.r_[touched[0], touched]
+                np.vstack([first, np.where(np.isfinite(states), states, first)]), np.r_[False, touched]
             )
     return [played[number] for number in range(len(trials))]

@@ -95,6 +95,7 @@ def _judged(trial: Trial, qpos: np.ndarray, touched: np.ndarray, holding: np.nda
     poses = qpos[:, world.joints :]
     lifts, recorded_lifts = bottoms(solid, poses), bottoms(solid, recorded)
     needed = holding & (recorded_lifts > LIFTED)
+    needed[0] = False  # nothing has been simulated yet, so nothing presses
     held = touched & (lifts > _ON_TABLE)
 
     error, baseline = (float(add_s(solid, each, recorded).mean()) for each in (poses, alone))
