@@ -95,10 +95,8 @@ def _summary(rows: list[Row]) -> str:
         if own := [row for row in rows if row["robot"] == robot and row["fits"] and "pointing" not in row["clip"]]:
             shares = (f"{sum(row[trial] == 'success' for row in own) / len(own):.0%}" for trial in _TRIALS)
             failures = Counter(f"{row['clip'].split()[0]} {row['forces']}" for row in own if row["forces"] != "success")
-            deepest, seconds = (
-                max(row["penetration_mm"] for row in own),
-                sorted(row["seconds"] for row in own)[len(own) // 2],
-            )
+            deepest = max(row["penetration_mm"] for row in own)
+            seconds = sorted(row["seconds"] for row in own)[len(own) // 2]
             causes = ", ".join(f"{count} {cause}" for cause, count in failures.items())
             lines.append(
                 [

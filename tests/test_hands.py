@@ -14,6 +14,7 @@ from omni_jax.geometry.poses import MIRROR, into_frame
 from omni_jax.hands.physics.playing import following
 from omni_jax.hands.physics.trials import trial_of
 from omni_jax.hands.robots.loading import with_sides
+from omni_jax.timeline import eased
 from omni_jax.view.drawing import Drawing
 from omni_jax.view.skins import wardrobe
 from omni_jax.view.takes import opened
@@ -86,7 +87,7 @@ def test_each_failure_has_its_cause(carried):
         "never held": replace(carried, joint_targets=_held_still(carried, 0).joint_targets),
         "dropped": replace(carried, joint_targets=opened_hand),
         "knocked over": _shifted(carried, np.sin(np.pi * frames[:24] / 24) ** 2 * 1.3 * toward, slice(24)),
-        "slipped": replace(carried, mass=0.3),
+        "slipped": _shifted(carried, eased(frames, 50, 90) * [0.25, 0, 0]),
     }
     assert [each.outcome for each in omni_jax.replay([*cases.values()])] == [*cases]
 
@@ -132,10 +133,8 @@ def test_commands_store_replay_export_and_draw_a_result(data, tmp_path, capsys):
     assert main(["export", str(out), "--format", "targets", "--fps", "100", "--out", str(tmp_path / "x")]) == 0
 
     # The export alone is enough for another program to carry the object.
-    model, arrays = (
-        mujoco.MjModel.from_xml_path(str(tmp_path / "x/result_scene/scene.xml")),
-        np.load(tmp_path / "x/result.npz"),
-    )
+    model = mujoco.MjModel.from_xml_path(str(tmp_path / "x/result_scene/scene.xml"))
+    arrays = np.load(tmp_path / "x/result.npz")
     state, model.opt.timestep = mujoco.MjData(model), 0.002
     mujoco.mj_resetDataKeyframe(model, state, 0)
     for targets, poses in zip(arrays["joint_targets"], arrays["object_poses"]):

@@ -76,10 +76,8 @@ def fit(thing: Thing, size: float) -> Held:
         ]
 
     position = np.nanmean(take.tips, axis=0) - take.axes @ keypoints(usual, size)[4::4][used].mean(axis=0)
-    values, bounds = (
-        np.r_[position, 0, 0, 0, usual.ravel()],
-        [np.r_[[side] * 6, own.ravel()] for side, own in zip((-9, 9), _RANGES)],
-    )
+    values = np.r_[position, 0, 0, 0, usual.ravel()]
+    bounds = [np.r_[[side] * 6, own.ravel()] for side, own in zip((-9, 9), _RANGES)]
     for solid in (0.1, 1.0):
         values = least_squares(residuals, values, bounds=bounds, args=(solid,), max_nfev=25, x_scale="jac").x
     return held(values)

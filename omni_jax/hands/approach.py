@@ -9,13 +9,13 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter1d, maximum_filter1d
 from scipy.optimize import nnls
 
-from omni_jax.geometry.poses import placed, unit
-from omni_jax.hands.candidates import Grasp, locked
+from omni_jax.geometry.poses import unit
 from omni_jax.hands.episodes import Episodes
 from omni_jax.hands.following import Posed
+from omni_jax.hands.grasp import Grasp
 from omni_jax.hands.physics.world import World
 from omni_jax.hands.robots.assembly import Limb
 from omni_jax.scene.probe import UP
@@ -25,10 +25,13 @@ MARGIN, CLEARANCE, _OVER_TABLE = 0.016, 0.008, 0.004
 """Metres: how far a step looks, and what the hand keeps from objects and from the table."""
 _OPENING, _LEAVING, _JOINING = 0.17, (0.07, 0.35), (0.3, 1.0)
 """Seconds from a grasp: until the clearance is kept, while the wrist speeds up, and while it joins the human's."""
-_DRAW_BACK = 0.05
+_DRAW_BACK, _CALM = 0.05, 0.2
+"""Metres, and the seconds over which a touching hand's hinges are smoothed."""
 _STEPS, _SPEEDS, _EASE = (0.008, 0.05, 0.1), (0.6, 2.0, 5.0), (0.004, 0.03, 0.15)
 """For slides, the wrist's hinges and fingers: the longest step, the speed of catching up, and how readily they give."""
 _MOST_STEPS, _MOST_CONTACTS = 8, 40
+_GIVE, _SLACK = 0.001, 0.2
+"""How readily a contact or a limit gives, and from how far inside it a step ignores it."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +56,25 @@ class _Walker:
     def kinds(self) -> np.ndarray:
         return np.minimum((self.joints - self.limb.joints.start) // 3, 2)
 
+    @cached_property
+    def _touching(self) -> np.ndarray:
+        """(frames, servos): 1 for the hinges around a touch, where a straight finger would buckle either way."""
+        touching, fps = self.episodes.touching(self.limb.side).any(axis=1), self.episodes.clip.fps
+        near = maximum_filter1d(1.0 * touching, int(2 * _JOINING[0] * fps) + 1)
+        return gaussian_filter1d(near, _CALM * fps / 2, mode="nearest")[:, None] * (self.kinds > 0)
+
+    @cached_property
+    def ease(self) -> np.ndarray:
+        """(frames, servos)."""
+        return np.take(_EASE, self.kinds) * (1 - 0.95 * self._touching)
+
+    @cached_property
+    def human(self) -> np.ndarray:
+        """(frames, servos): the path to follow."""
+        given = self.free.joints[:, self.joints]
+        calm = gaussian_filter1d(given, _CALM * self.episodes.clip.fps, axis=0, mode="nearest")
+        return given + self._touching * (calm - given)
+
     def whole(self, values: np.ndarray, frame: int | slice) -> np.ndarray:
         joints = self.free.joints[frame].copy()
         joints[..., self.joints] = values
@@ -66,18 +88,18 @@ class _Walker:
         wanted = np.clip(values + wanted, lower, upper) - values
         if not len(found.bodies):
             return values + wanted
-        found, ease = found.where(np.argsort(found.distances)[:_MOST_CONTACTS]), np.take(_EASE, self.kinds)
+        found, ease = found.where(np.argsort(found.distances)[:_MOST_CONTACTS]), self.ease[frame]
         rates = world.torques(found.bodies, found.points, found.normals)[:, self.servos]
         short = np.minimum(share * np.where(found.others, CLEARANCE, _OVER_TABLE) - found.distances, _STEPS[0] / 2)
-        rows = np.vstack([rates / 0.001, 1e3 * np.eye(len(values)), -1e3 * np.eye(len(values))])
-        least = np.r_[short / 0.001, 1e3 * (lower - values), 1e3 * (values - upper)] - rows @ wanted
-        rows, least = (rows * ease)[least > -200], least[least > -200]
+        rows = np.vstack([rates, np.eye(len(values)), -np.eye(len(values))])
+        least = np.r_[short, lower - values, values - upper] - rows @ wanted
+        rows, least = (rows * ease)[least > -_SLACK] / _GIVE, least[least > -_SLACK] / _GIVE
         pushes = nnls(np.vstack([rows.T, np.eye(len(rows))]), np.r_[np.zeros(len(values)), least])[0]
         return np.clip(values + wanted + ease * (pushes @ rows), lower, upper)
 
     def walk(self, frames: np.ndarray, start: np.ndarray, back: np.ndarray | None = None) -> np.ndarray:
         """(frames, servos), from the first of the `frames`. If that ends a grasp, the hand leaves it toward `back`."""
-        fps, human = self.episodes.clip.fps, self.free.joints[frames][:, self.joints]
+        fps, human = self.episodes.clip.fps, self.human[frames]
         seconds = np.arange(len(frames)) / fps + (back is None) * _JOINING[1]
         goals = human + eased(seconds, *_JOINING[::-1])[:, None] * (start - human[0])
         if back is not None:
@@ -96,43 +118,33 @@ class _Walker:
             path.append(values)
         return np.array(path)
 
+    def leave(self, grasp: Grasp, frames: np.ndarray, start: np.ndarray) -> np.ndarray:
+        """Away from the palm's side and from the fingers' ends, and somewhat up."""
+        axes = (self.episodes.paths[0][frames[0]] @ grasp.object_from_wrist)[:3, :3]
+        return self.walk(frames, start, unit(0.5 * UP - axes @ unit(np.array([self.limb.hand.side is not None, 0, 1]))))
+
     def idle(self) -> np.ndarray:
         """From where it is furthest from the object, in both directions."""
         frames, near = np.arange(len(self.free.joints)), self.episodes.nearness[self.limb.side]
         first = int(near.distances.min(axis=(1, 2)).argmax())
-        start = self.free.joints[first, self.joints]
+        start = self.human[first]
         for _ in range(_MOST_STEPS * 2):
             start = self.step(start, 0 * start, first, 1.0)
         return np.vstack([self.walk(frames[first::-1], start)[:0:-1], self.walk(frames[first:], start)])
 
 
-def _backward(grasp: Grasp, limb: Limb, world_from_object: np.ndarray) -> np.ndarray:
-    """Away from the palm's side and from the fingers' ends, and somewhat up."""
-    way = np.array([-0.7 * (limb.hand.side is not None), 0, -0.7])
-    return unit(
-        unit(placed(world_from_object @ grasp.object_from_wrist, np.array([way, 0 * way])).T @ [1, -1]) + 0.5 * UP
-    )
-
-
-def hand_path(
-    episodes: Episodes, world: World, free: Posed, number: int, limb: Limb, grasps: Sequence[Grasp]
-) -> np.ndarray:
+def hand_path(episodes: Episodes, world: World, free: Posed, limb: Limb, grasps: Sequence[Grasp]) -> np.ndarray:
     """(frames, the limb's joints), through its `grasps` in order of time. `world` has `MARGIN`."""
     walker, path, frames = _Walker(episodes, world, free, limb), episodes.paths[0], np.arange(len(free.joints))
     own = walker.joints - limb.joints.start
     values = free.joints[:, walker.joints] if grasps else walker.idle()
     for grasp in grasps:
-        values[grasp.hold.frames] = locked(grasp, limb, free, number, path, grasp.hold.frames)[:, own]
+        values[grasp.hold.frames] = grasp.joints(limb, free, path, grasp.hold.frames)[:, own]
     exact = values.copy()
     for before, after in zip([None, *grasps], [*grasps, None]) if grasps else ():
         between = frames[before.hold.last if before else 0 : after.hold.first + 1 if after else None]
-        ways = [
-            walker.walk(between[::way], exact[between[::way][0]], _backward(grasp, limb, path[between[::way][0]]))[
-                ::way
-            ]
-            for grasp, way in ((before, 1), (after, -1))
-            if grasp
-        ]
+        ways = [walker.leave(before, between, exact[between[0]])] if before else []
+        ways += [walker.leave(after, between[::-1], exact[between[-1]])[::-1]] if after else []
         values[between] = ways[0] + eased(np.linspace(0, 1, len(between)), 0.35, 0.65)[:, None] * (ways[-1] - ways[0])
     values = gaussian_filter1d(values, 0.03 * episodes.clip.fps, axis=0, mode="nearest")
     values[episodes.holding(limb.side)] = exact[episodes.holding(limb.side)]

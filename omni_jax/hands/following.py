@@ -8,7 +8,7 @@ from omni_jax.geometry.poses import placed
 from omni_jax.hands.episodes import Episodes
 from omni_jax.hands.robots.assembly import HandRobot, Limb
 from omni_jax.hands.robots.mounts import Mounting, gantry, place_arm
-from omni_jax.hands.scaling import PALM, Scaled
+from omni_jax.hands.scaling import PALM, Scaled, keypoint_sites
 from omni_jax.hands.solving import Aims, Solved, solve_aims
 from omni_jax.robot.rig import Rig
 from omni_jax.solvers.banded.schedule import Schedule
@@ -25,7 +25,12 @@ class Posed(NamedTuple):
 
     rig: Rig
     joints: np.ndarray
-    mounts: list[np.ndarray]
+    mounts: dict[str, np.ndarray]
+
+
+def keypoints_of(limb: Limb, rig: Rig, joints: np.ndarray) -> np.ndarray:
+    """(frames, sites, 3): the robot's, as `Scaled.keypoints` are the human's."""
+    return rig.locate(limb.sites(keypoint_sites(limb.hand)), joints)[..., 3]
 
 
 def carried(robot: HandRobot, episodes: Episodes, wrists: list[np.ndarray], fingers: list[np.ndarray]) -> Posed:
@@ -40,7 +45,7 @@ def carried(robot: HandRobot, episodes: Episodes, wrists: list[np.ndarray], fing
         mountings.append(
             place_arm(robot.arm, own, others, episodes.clip.fps, episodes.bases.get(side)) if robot.arm else gantry(own)
         )
-    mounts = [each.mount for each in mountings]
+    mounts = {side: each.mount for side, each in zip(robot.hands, mountings)}
     joints = [
         part * np.ones((len(each.joints), 1)) for each, own in zip(mountings, fingers) for part in (each.joints, own)
     ]

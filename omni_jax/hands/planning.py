@@ -9,16 +9,17 @@ import numpy as np
 
 from omni_jax.choices import Engine
 from omni_jax.hands.approach import MARGIN, hand_path
-from omni_jax.hands.candidates import Grasp, ranked_grasps
+from omni_jax.hands.candidates import Candidates
 from omni_jax.hands.episodes import Episodes, Hold
 from omni_jax.hands.finishing import finish
-from omni_jax.hands.following import Posed, follow, remounted
+from omni_jax.hands.following import Posed, follow, keypoints_of, remounted
 from omni_jax.hands.forces import NEAR, squeeze
+from omni_jax.hands.grasp import Grasp
 from omni_jax.hands.physics.playing import Trial, following
 from omni_jax.hands.physics.verdict import Replay, replays_of
 from omni_jax.hands.physics.world import Matter, World
 from omni_jax.hands.robots.assembly import HandRobot
-from omni_jax.hands.scaling import Scaled, keypoint_sites, scaled_hand, tip_columns
+from omni_jax.hands.scaling import Scaled, scaled_hand, tip_columns
 from omni_jax.hands.solving import Solved
 from omni_jax.robot.rig import Rig
 
@@ -106,9 +107,9 @@ class Planner:
 
     def _guide(self, grasps: Sequence[Grasp]) -> Posed:
         paths = []
-        for number, limb in enumerate(self.robot.floating.limbs):
+        for limb in self.robot.floating.limbs:
             own = sorted((each for each in grasps if each.hold.side == limb.side), key=lambda each: each.hold.first)
-            paths.append(hand_path(self.episodes, self._worlds[MARGIN], self._floating, number, limb, own))
+            paths.append(hand_path(self.episodes, self._worlds[MARGIN], self._floating, limb, own))
         return self._floating._replace(joints=np.hstack(paths))
 
     def _trial(self, grasps: Sequence[Grasp], frames: slice) -> Trial:
@@ -131,7 +132,9 @@ class Planner:
     @cached_property
     def _ranked(self) -> list[list[Grasps]]:
         return [
-            ranked_grasps(self.robot, self.episodes, holds, self._free, self._floating, self._worlds[NEAR], self.seed)
+            Candidates(self.robot, self.episodes, holds, self._free, self._floating, self._worlds[NEAR]).ranked(
+                self.seed
+            )
             for holds in _together(self.episodes.holds)
         ]
 
@@ -142,9 +145,11 @@ class Planner:
             others = [grasp for other, each in enumerate(groups) if other != number for grasp in each[0]]
             groups[number] = self._searched(options, others, replays)
         plans: list[Plan] = []
-        for rank in range(min(_FINISHED if replays else 1, max(map(len, groups), default=1))):
+        for rank in range(min(_FINISHED if replays else 1, max(map(len, groups), default=_FINISHED))):
             grasps = [grasp for each in groups for grasp in each[min(rank, len(each) - 1)]]
-            posed, solved = finish(self.robot, self.episodes, self._guide(grasps), grasps)
+            posed, solved = finish(
+                self.robot, self.episodes, self._guide(grasps), grasps, caution=0 if groups else rank
+            )
             plans.append(self._plan(posed.rig, solved, squeezing=True))
             if not any(plans[-1].badness[:2]):
                 break
@@ -161,6 +166,6 @@ class Planner:
         """(frames, tips): metres from the scaled human's."""
         errors = []
         for limb, scaled in zip(self.robot.limbs, self._scaled):
-            keypoints = plan.rig.locate(limb.sites(keypoint_sites(limb.hand)), plan.solved.joints)[..., 3]
+            keypoints = keypoints_of(limb, plan.rig, plan.solved.joints)
             errors.append(np.linalg.norm(keypoints - scaled.keypoints, axis=2)[:, tip_columns(limb.hand)])
         return np.hstack(errors)

@@ -59,7 +59,7 @@ _AGAIN = [
     )
     for barrier in (4e-3, 2e-2)
 ]
-_PATCH_SIZE = 2.0
+_PATCH_SIZE, _OVER_TABLE = 2.0, 0.001
 _SMOOTHNESS = {"slide": 2e-3, "carrier": 1e-4, "finger": 2e-6}
 """Weights on squared accelerations. Against the keypoints', each takes out what is faster than about 8 Hz."""
 
@@ -81,6 +81,8 @@ class Aims:
     """(frames, fingers + 1): how far each finger stays from the object where there is room, and then the rest."""
     posture: np.ndarray
     posture_weights: np.ndarray
+    calm: np.ndarray
+    """(frames, joints): a factor on the cost of their accelerations."""
 
     @staticmethod
     def of(
@@ -99,6 +101,7 @@ class Aims:
             np.zeros((frames, fingers + 1)),
             posture * np.ones((frames, 1)),
             posture_weights * np.ones((frames, 1)),
+            np.ones((frames, len(posture_weights))),
         )
 
 
@@ -166,16 +169,14 @@ def _costs(robot: HandRobot, aims: Aims, smooth: np.ndarray, fps: float) -> list
         at_points("pads", pads, ENLARGED * aims.pads, aims.pad_weights / ENLARGED**2, reach),
         pads_facing(pads, normals, aims.outward, aims.facing_weights),
         near_posture(aims.posture, aims.posture_weights),
-        replace(acceleration(fps, smoothness, 0, 0)[0], active=smooth),
+        replace(acceleration(fps, smoothness, 0, 0)[0], active=smooth * aims.calm),
     ]
 
 
-def _apart(shapes: _Shapes, aims: Aims, objects: int, table_clearance: float) -> list[ContactTerm]:
-    names, gaps = (
-        [body_name(Body.OBJECT + each) for each in range(objects)],
-        ENLARGED * np.pad(aims.clearances, ((0, 0), (0, 1))),
-    )
-    table = non_penetration([], (), np.full((len(gaps), 1), ENLARGED * table_clearance))[0]
+def _apart(shapes: _Shapes, aims: Aims, objects: int) -> list[ContactTerm]:
+    names = [body_name(Body.OBJECT + each) for each in range(objects)]
+    gaps = ENLARGED * np.pad(aims.clearances, ((0, 0), (0, 1)))
+    table = non_penetration([], (), np.full((len(gaps), 1), ENLARGED * _OVER_TABLE))[0]
     terms = [replace(table, name="table penetration"), *non_penetration(names, shapes.fingers, gaps)[1:]]
     terms += [self_collision()] * bool(shapes.hulls)
     return [
@@ -183,6 +184,41 @@ def _apart(shapes: _Shapes, aims: Aims, objects: int, table_clearance: float) ->
         for term in terms
         if isinstance(term.role, Constraint)
     ]
+
+
+def _problem(
+    robot: HandRobot,
+    rig: Rig,
+    aims: Aims,
+    start: np.ndarray,
+    objects: list[tuple[Solid, np.ndarray]],
+    fps: float | None,
+) -> Problem:
+    """Its lengths are `ENLARGED`, and its joint values are the rig's own."""
+    shapes, frames, tree = _shapes(robot), len(start), rig.linkage.tree
+    smooth, rate = np.full((frames, 1), float(fps is not None)), fps or 1.0
+    terms = [
+        *_costs(robot, aims, smooth, rate),
+        *[wrap(shapes.wrapping, aims.wrap_weights / ENLARGED**2)] * bool(objects),
+        *[coupled_joints(rig.couplings)] * bool(len(rig.couplings.leaders)),
+        joint_limits(*rig.ranges),
+        replace(joint_speed_limits(robot.speed_limits, rate), active=smooth),
+        *_apart(shapes, aims, len(objects)),
+    ]
+    obstacles = tuple(
+        Obstacle(
+            object_surface(solid.enlarged),
+            np.concatenate([path[:, :3, :3], ENLARGED * placed(path, solid.mesh.centre[None]).mT], axis=2),
+            clearance=ENLARGED * float(aims.clearances.max()),
+        )
+        for solid, path in objects
+    )
+    larger = np.array([1, 1, 1, ENLARGED])
+    tree = replace(
+        tree, parent_from_link=larger * tree.parent_from_link, slide_axes=ENLARGED * tree.slide_axes, fixed=True
+    )
+    first = np.hstack([np.tile(IDENTITY, (frames, 1)), start])
+    return padded(Problem(tree, shapes.patches, obstacles, tuple(terms), first, frames, shapes.hulls))
 
 
 def _as_it_is(shared: None, problem: Problem) -> Problem:
@@ -211,34 +247,10 @@ def solve_aims(
     objects: list[tuple[Solid, np.ndarray]],
     fps: float | None,
     schedule: Schedule,
-    table_clearance: float = 0.001,
 ) -> Solved:
     """Each object comes with its poses (frames, 4, 4). Without `fps`, each frame is a problem by itself."""
     aims = Aims(*(np.concatenate(parts, axis=1) for parts in zip(*(vars(each).values() for each in hands))))
-    shapes, frames, tree = _shapes(robot), len(start), rig.linkage.tree
-    smooth, rate = np.full((frames, 1), float(fps is not None)), fps or 1.0
-    terms = [
-        *_costs(robot, aims, smooth, rate),
-        *[wrap(shapes.wrapping, aims.wrap_weights / ENLARGED**2)] * bool(objects),
-        *[coupled_joints(rig.couplings)] * bool(len(rig.couplings.leaders)),
-        joint_limits(*rig.ranges),
-        replace(joint_speed_limits(robot.speed_limits, rate), active=smooth),
-        *_apart(shapes, aims, len(objects), table_clearance),
-    ]
-    obstacles = tuple(
-        Obstacle(
-            object_surface(solid.enlarged),
-            np.concatenate([path[:, :3, :3], ENLARGED * placed(path, solid.mesh.centre[None]).mT], axis=2),
-            clearance=ENLARGED * float(aims.clearances.max()),
-        )
-        for solid, path in objects
-    )
-    larger = np.array([1, 1, 1, ENLARGED])
-    tree = replace(
-        tree, parent_from_link=larger * tree.parent_from_link, slide_axes=ENLARGED * tree.slide_axes, fixed=True
-    )
-    first = np.hstack([np.tile(IDENTITY, (frames, 1)), start])
-    problem = padded(Problem(tree, shapes.patches, obstacles, tuple(terms), first, frames, shapes.hulls))
+    problem, frames = _problem(robot, rig, aims, start, objects, fps), len(start)
     solution = _solution(problem, schedule)
     if fps is not None and schedule.most_iterations > schedule.warm_up:
         solution = _insisted(problem, solution)

@@ -29,10 +29,8 @@ def mano_keypoints(folder: Path, side: str, poses: np.ndarray, wrists: np.ndarra
     with reading(file := _file(folder, side), "MANO model"):
         template, shapes, corrections, regressor, weights = model_arrays(file, _KEYS, "MANO")
         shaped, tips = template + shapes[..., : len(betas)] @ betas, _TIPS[side]
-        rest, turns = (
-            regressor @ shaped,
-            [Rotation.from_rotvec(each) for each in poses.reshape(len(poses), 16, 3).swapaxes(0, 1)],
-        )
+        rest = regressor @ shaped
+        turns = [Rotation.from_rotvec(each) for each in poses.reshape(len(poses), 16, 3).swapaxes(0, 1)]
         offsets = [wrists, *(rest[1:] - rest[[*_PARENTS[1:]]])]
         rig = Rig.posed([""] * len(_PARENTS), _PARENTS, zip(offsets, turns))
         bends = np.hstack([(turn.as_matrix() - np.eye(3)).reshape(-1, 9) for turn in turns[1:]])

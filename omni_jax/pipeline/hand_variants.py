@@ -99,10 +99,8 @@ def augment_hands(
     `out`, `variants`, `ranges`, `mirror`, `name` and `progress` are as for `augment`, and the others as for
     `retarget_hands`. Mirroring needs a robot with both hands.
     """
-    choices, asked = (
-        Choices(method, mass, friction, replays, engine, seed),
-        requests(variants, ranges or Ranges(), seed, mirror),
-    )
+    choices = Choices(method, mass, friction, replays, engine, seed)
+    asked = requests(variants, ranges or Ranges(), seed, mirror)
     name = checked_name(name or ("clip" if isinstance(clip, HandClip) else Path(clip).stem))
     clip, robot = inputs_for(clip, robot, arm, object, fps)
     if not clip.meshes or any(

@@ -101,10 +101,8 @@ def _judged(trial: Trial, qpos: np.ndarray, touched: np.ndarray, holding: np.nda
     error, baseline = (float(add_s(solid, each, recorded).mean()) for each in (poses, alone))
     drifts, disturbance = _furthest(solid, poses, recorded), _furthest(solid, poses, alone)
     if _furthest(solid, recorded, recorded[:1]).max() > _MOVED or needed.any():
-        success, pushed = (
-            error < min(MOST_ERROR * solid.diameter, baseline) and held[needed].all(),
-            drifts > MOST_ERROR * 2 * solid.diameter,
-        )
+        success = error < min(MOST_ERROR * solid.diameter, baseline) and held[needed].all()
+        pushed = drifts > MOST_ERROR * 2 * solid.diameter
     else:
         success, pushed, holding = disturbance.max() < UNDISTURBED, disturbance >= UNDISTURBED, holding & False
     return Replay(

@@ -4,7 +4,6 @@ A carrier is an arm, or for a floating hand three slides and three hinges. So ev
 """
 
 from collections.abc import Mapping
-from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -32,9 +31,15 @@ _NAMES = ("name", "mesh", "joint", "joint1", "joint2")
 @dataclass(frozen=True, eq=False)
 class Arm:
     part: Part
-    flange: Sites
-    """On the last link."""
     link_from_flange: np.ndarray
+    """On the last link."""
+
+    @property
+    def last_body(self) -> tuple[str, np.ndarray]:
+        """Its name, and the flange's pose on it."""
+        linkage = self.part.linkage
+        body = linkage.link_bodies[-1]
+        return linkage.model.body(body).name, np.linalg.inv(linkage.bodies[body][1]) @ self.link_from_flange
 
 
 class Limb(NamedTuple):
@@ -72,17 +77,31 @@ def _posed(element: Element, pose: np.ndarray) -> Element:
     return element
 
 
-def _attach(root: Element, parent: Element, part: Part, prefix: str, pose: np.ndarray) -> Element:
-    """Returns the part's root body."""
+def _prefixed(part: Part, prefix: str) -> Element:
     own = fromstring(part.mjcf)
     for element in own.iter():
         element.attrib.update({key: prefix + element.attrib[key] for key in _NAMES if key in element.attrib})
+    return own
+
+
+def _attach(root: Element, parent: Element, part: Part, prefix: str, pose: np.ndarray) -> None:
+    own = _prefixed(part, prefix)
     body = _posed(own.findall("worldbody/body")[0], pose)
     body.remove(body.findall("joint")[0])
     parent.append(body)
     for section in ("asset", "equality", "actuator"):
         root.findall(section)[0].extend(own.findall(f"{section}/*"))
-    return body
+
+
+def _body_named(root: Element, name: str) -> Element:
+    return next(body for body in root.iter("body") if body.get("name") == name)
+
+
+def _cuff(root: Element, wrist: Element, arm: Arm, prefix: str) -> None:
+    own, (name, body_from_flange) = _prefixed(arm.part, prefix), arm.last_body
+    cuff = _posed(SubElement(wrist, "body", name=prefix + name), np.linalg.inv(body_from_flange))
+    cuff.extend(_body_named(own, prefix + name).findall("geom"))
+    root.findall("asset")[0].extend(own.findall("asset/*"))
 
 
 def _gantry(root: Element, stand: Element, side: str, mount: np.ndarray) -> Element:
@@ -149,27 +168,16 @@ class HandRobot:
         return colliding_pairs(self.apart.linkage, self.rest_pose)
 
     def _with_hand(self, root: Element, stand: Element, limb: Limb, mount: np.ndarray) -> None:
-        body_from_wrist = np.eye(4)
-        if arm := self.arm or self.cuff:
-            last = arm.part.linkage.link_bodies[arm.flange.links[0]]
-            body_from_wrist = np.linalg.inv(arm.part.linkage.bodies[last][1]) @ arm.link_from_flange
-            base = _attach(root, stand, arm.part, f"{limb.side}/arm/", mount)
-            name = f"{limb.side}/arm/{arm.part.linkage.model.body(last).name}"
-            parent = next(body for body in base.iter("body") if body.get("name") == name)
+        side, wrist_from_root = limb.side, np.linalg.inv(limb.hand.root_from_wrist)
+        if self.arm:
+            _attach(root, stand, self.arm.part, f"{side}/arm/", mount)
+            name, body_from_wrist = self.arm.last_body
+            parent = _body_named(stand, f"{side}/arm/{name}")
+        else:
+            parent, body_from_wrist = _gantry(root, stand, side, mount), np.eye(4)
         if self.cuff:
-            stand.remove(base)
-            for section in map(root.findall, ("actuator", "equality")):
-                section[0][:] = [
-                    each for each in section[0] if "/arm/" not in each.get("joint", each.get("joint1", ""))
-                ]
-            shapes, parent = deepcopy(parent.findall("geom")), _gantry(root, stand, limb.side, mount)
-            _posed(SubElement(parent, "body", name=f"{limb.side}/cuff"), np.linalg.inv(body_from_wrist)).extend(shapes)
-            body_from_wrist = np.eye(4)
-        elif not self.arm:
-            parent = _gantry(root, stand, limb.side, mount)
-        _attach(
-            root, parent, limb.hand.part, f"{limb.side}/", body_from_wrist @ np.linalg.inv(limb.hand.root_from_wrist)
-        )
+            _cuff(root, parent, self.cuff, f"{side}/cuff/")
+        _attach(root, parent, limb.hand.part, f"{side}/", body_from_wrist @ wrist_from_root)
 
     def _assembled(self, mounts: list[np.ndarray]) -> Element:
         root = Element("mujoco")
@@ -182,9 +190,9 @@ class HandRobot:
             self._with_hand(root, stand, limb, mount)
         return root
 
-    def mounted(self, mounts: list[np.ndarray]) -> Rig:
-        """Each mount is the 4 × 4 pose of an arm's base, or the turn of a floating hand's hinges."""
-        root, model = self._assembled(mounts), self.apart.linkage.model
+    def mounted(self, mounts: Mapping[str, np.ndarray]) -> Rig:
+        """By side, each mount is the 4 × 4 pose of an arm's base, or the turn of a floating hand's hinges."""
+        root, model = self._assembled([mounts[side] for side in self.hands]), self.apart.linkage.model
         bodies, contact = model.geom_bodyid[collision_geoms(model)].tolist(), SubElement(root, "contact")
         kept = {(bodies[a], bodies[b]) for a, b in self.colliding_pairs}
         for first, second in sorted({*combinations(sorted({*bodies}), 2)} - kept):

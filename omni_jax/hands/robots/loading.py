@@ -15,7 +15,6 @@ from omni_jax.hands.robots.servos import Defaults, read_part
 from omni_jax.motion.skeletons import SIDES
 from omni_jax.robot.mjcf import Linkage
 from omni_jax.robot.models import MENAGERIE_HELP, SUFFIXES, menagerie_files
-from omni_jax.robot.tree import Sites
 
 Model = str | Path
 _HAND, _ARM = Defaults(saturation=0.25, torque=1.0, speed=12.0), Defaults(saturation=0.06, torque=100.0, speed=np.pi)
@@ -59,8 +58,7 @@ def _arm(file: Path) -> Arm:
         last = len(part.speed_limits)
         if part.linkage.tree.parents[1:] != tuple(range(last)) or last < 6 or len(part.couplings.leaders):
             raise InputError("an arm must be one chain of six or more joints, without a hand or a gripper")
-        flange = _flange(model, part.linkage, last)
-        return Arm(part, Sites((last,), flange[None, :3, 3]), flange)
+        return Arm(part, _flange(model, part.linkage, last))
 
 
 def load_hands(hands: Model | Sequence[Model], arm: Model | None = None) -> HandRobot:

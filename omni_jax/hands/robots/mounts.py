@@ -34,13 +34,10 @@ class Mounting(NamedTuple):
 
 
 def gantry_joints(mount: np.ndarray, wrists: np.ndarray, near: np.ndarray | None = None) -> np.ndarray:
-    """The angles go on from frame to frame, or are the nearest to other joint values."""
-    angles = Rotation.from_matrix(mount[:3, :3].T @ wrists[:, :3, :3]).as_euler("XYZ")
-    angles = (
-        np.unwrap(angles, axis=0)
-        if near is None
-        else near[..., 3:] + (angles - near[..., 3:] + np.pi) % (2 * np.pi) - np.pi
-    )
+    """The angles go on from frame to frame, and are within half a turn of other joint values on average."""
+    angles = np.unwrap(Rotation.from_matrix(mount[:3, :3].T @ wrists[:, :3, :3]).as_euler("XYZ"), axis=0)
+    if near is not None:
+        angles += 2 * np.pi * np.round((near[:, 3:] - angles).mean(axis=0) / (2 * np.pi))
     return np.hstack([wrists[:, :3, 3], angles])
 
 

@@ -127,10 +127,8 @@ def _with_servos(root: Element, maker: mujoco.MjModel, defaults: Defaults) -> No
             "polycoef", numbers_text(polynomial)
         )
         joints[follower].attrib.pop("range", None)
-    followers, actuators = (
-        {each.get("joint1") for each in root.iterfind("equality/joint")},
-        SubElement(root, "actuator"),
-    )
+    followers = {each.get("joint1") for each in root.iterfind("equality/joint")}
+    actuators = SubElement(root, "actuator")
     for name, element in joints.items():
         joint = maker.joint(name)
         element.attrib.pop("actuatorfrcrange", None)
