@@ -1,10 +1,14 @@
+from dataclasses import replace
+
+import jax
 import numpy as np
 import pytest
 from helpers import box, job_for, mesh_of
 
-from omni_jax import cache
+from omni_jax import cache, retarget
 from omni_jax.cache import kept_on_disk
 from omni_jax.scene.surface import Surface
+from omni_jax.solvers import chunks, traces
 
 
 @pytest.fixture
@@ -36,6 +40,23 @@ def test_other_inputs_and_damaged_files_are_worked_out_anew(folder):
 def test_a_cache_that_cannot_be_written_is_done_without(folder):
     folder.parent.touch()
     assert [kept_on_disk(lambda n=n: {"a": n}, "same")["a"] for n in (1, 2)] == [1, 2]
+
+
+def test_a_trace_is_kept_only_if_all_its_code_is_the_packages(walk):
+    def own(frame, data, params):
+        return frame.joints
+
+    problem = job_for(walk).problem
+    assert "omni_jax.terms.joint_limits._joints" in repr(traces._described(jax.tree.structure(problem)))
+    with pytest.raises(traces._Foreign):
+        traces._described(jax.tree.structure(replace(problem.terms[0], function=own)))
+
+
+def test_a_kept_trace_is_not_traced_again(walk, walked, monkeypatch):
+    """As in a new process, since the program that is in memory is put aside."""
+    monkeypatch.setattr(chunks, "_program", chunks._program.__wrapped__)
+    monkeypatch.setattr(chunks, "solve", lambda *_, **__: pytest.fail("traced again"))
+    np.testing.assert_array_equal(retarget(walk).qpos, walked.qpos)
 
 
 def test_the_cache_stays_within_its_size(folder, monkeypatch):

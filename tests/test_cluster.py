@@ -63,7 +63,7 @@ def test_a_batch_on_two_workers_survives_the_death_of_one(head, clip, walked, tm
 def test_without_ray_the_message_names_the_extra(clip, tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, "ray", None)
     assert main(f"batch {write_walks(tmp_path / 'in', clip, 1)} --out {tmp_path}/out --ray auto".split()) == 2
-    assert '"ray" extra' in capsys.readouterr().err
+    assert 'the extra "ray"' in capsys.readouterr().err
 
 
 def test_an_address_with_no_cluster_is_refused(clip, tmp_path):

@@ -59,6 +59,16 @@ def test_an_older_result_opens_whole(tmp_path, version):
             np.testing.assert_array_equal(after[key], before[key], err_msg=key)
 
 
+def test_a_result_of_version_4_opens_whole(tmp_path):
+    old = Path(__file__).parent / "data/format_4.npz"
+    result = load_result(old)
+    assert result.feasible and not evaluate(result).failures and len(result.source.positions) == len(result.qpos)
+    result.save(tmp_path / "a.npz")
+    with np.load(old) as before, np.load(tmp_path / "a.npz") as after:
+        for key in set(before) - {"robot_mjcf"}:
+            np.testing.assert_array_equal(after[key], before[key], err_msg=key)
+
+
 def test_a_newer_format_is_refused(tmp_path):
     np.savez(tmp_path / "a.npz", format_version=99)
     with pytest.raises(InputError, match="version 99"):

@@ -169,7 +169,7 @@ def test_bad_input_is_named_and_writes_nothing(command, message, tmp_path, monke
 @pytest.mark.parametrize("command", ["view a.npz", "report a.npz --out a.html", "render a.npz --out a.gif"])
 def test_a_missing_extra_is_named(command, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("omni_jax.view.extra.find_spec", lambda _: None)
+    monkeypatch.setattr("omni_jax.extras.find_spec", lambda _: None)
     assert main(command.split()) == 2
     assert 'needs the extra "view"' in capsys.readouterr().err
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from omni_jax.errors import InputError
+from omni_jax.extras import require
 from omni_jax.pipeline.production import Failure, Output, produce
 from omni_jax.pipeline.run import Run
 from omni_jax.pipeline.stages import CLIPS_AT_ONCE, Setup, Task
@@ -26,10 +27,9 @@ def connected(address: str | None) -> Iterator[None]:
     if address is None:
         yield
         return
-    try:
-        import ray
-    except ImportError:
-        raise InputError('--ray needs Ray: install omni_jax with its "ray" extra') from None
+    require("--ray", "ray", "ray")
+    import ray
+
     if address.startswith("ray://"):
         raise InputError("--ray takes the head's HOST:PORT, or auto, on a machine of the cluster; ray:// cannot stream")
     if ray.is_initialized():

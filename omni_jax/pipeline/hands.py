@@ -9,6 +9,7 @@ import numpy as np
 
 from omni_jax.choices import Engine, Method
 from omni_jax.errors import InputError
+from omni_jax.extras import require
 from omni_jax.geometry.poses import placed
 from omni_jax.hands.episodes import GRASPING, Episodes, find_episodes
 from omni_jax.hands.physics.trials import in_world
@@ -44,6 +45,8 @@ class Choices:
     def __post_init__(self) -> None:
         check_names([self.method], get_args(Method), "method")
         check_names([self.engine], get_args(Engine), "engine")
+        if self.engine == "mjx":
+            require("--engine mjx", "mjx", "mujoco.mjx")
         Matter(1.0 if self.mass is None else self.mass, self.friction)
         if self.replays < 0 or self.seed < 0:
             raise InputError("--replays and --seed must be 0 or more")

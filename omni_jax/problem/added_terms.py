@@ -16,7 +16,9 @@ from omni_jax.residuals.binding import bind
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Body
 from omni_jax.scene.tracking import Obstacle
+from omni_jax.terms.anchor import VARIANTS_ONLY
 from omni_jax.terms.places import Places
+from omni_jax.terms.rest_pose import STANDING
 
 
 def _object(scaled: Scaled, obstacles: dict[int, Obstacle]) -> Places | None:
@@ -39,10 +41,8 @@ def added_terms(
 ) -> Problem:
     if not settings.terms:
         return problem
-    if taken := {term.name for term in settings.terms} & {
-        *(term.name for term in problem.terms),
-        *vars(settings.weights),
-    }:
+    built_in = {*(term.name for term in problem.terms), *vars(settings.weights), *VARIANTS_ONLY, STANDING}
+    if taken := {term.name for term in settings.terms} & built_in:
         raise InputError(f"a built-in term or weight is named {taken.pop()!r}; give yours another name")
     frames = len(motion.positions)
     clip = {

@@ -20,6 +20,7 @@ from omni_jax.solvers.banded.schedule import Schedule
 from omni_jax.solvers.banded.solve import solve, solve_together
 from omni_jax.solvers.framewise.solve import solve_framewise
 from omni_jax.solvers.solution import Solution
+from omni_jax.solvers.traces import kept
 
 ProblemOf = Callable[[Any, Any], Problem]
 """Makes a problem from what a chunk's problems share, and from what one of them has to itself."""
@@ -100,26 +101,28 @@ def _stepper(solver: Solver) -> type[Stepper]:
     return GraphStepper
 
 
+def _trimmed(solution: Solution, keep_contacts: bool) -> Solution:
+    return solution if keep_contacts else replace(solution, contacts=())
+
+
+def _alone(
+    problem_of: ProblemOf, keep_contacts: bool, solver: Solver, shared: Any, own: Any, schedule: Schedule
+) -> Solution:
+    return _trimmed(solve(problem_of(shared, own), schedule, stepper=_stepper(solver)), keep_contacts)
+
+
 @cache
 def _program(problem_of: ProblemOf, plan: Chunking, keep_contacts: bool, solver: Solver) -> Callable[..., Solution]:
-    stepper = _stepper(solver)
-
-    def trimmed(solution: Solution) -> Solution:
-        return solution if keep_contacts else replace(solution, contacts=())
-
-    def alone(shared: Any, own: Any, schedule: Schedule) -> Solution:
-        return trimmed(solve(problem_of(shared, own), schedule, stepper=stepper))
+    if plan.size == 1:
+        return kept(partial(_alone, problem_of, keep_contacts, solver))
 
     def together(shared: Any, lanes: Any, used: Array, schedule: Schedule) -> Solution:
         hardware = this_hardware()
         block = int(np.clip(_CONTACTS_AT_ONCE // plan.width, _LEAST_BLOCK, hardware.search_block))
         hardware = hardware._replace(search_block=block)
-        return trimmed(
-            solve_together(partial(problem_of, shared), lanes, used, schedule, hardware, plan.width, stepper)
-        )
+        own, stepper = partial(problem_of, shared), _stepper(solver)
+        return _trimmed(solve_together(own, lanes, used, schedule, hardware, plan.width, stepper), keep_contacts)
 
-    if plan.size == 1:
-        return compiled(alone)
     whole, split = PartitionSpec(), PartitionSpec(_DEVICES)
     specs = (whole, split, split, whole)
     return compiled(jax.shard_map(together, mesh=_mesh(plan.devices), in_specs=specs, out_specs=split, check_vma=False))

@@ -13,7 +13,7 @@ from omni_jax.robot.tree import Sites
 from omni_jax.terms.smoothness import base_coordinates, base_cost
 from omni_jax.terms.term import Constraint, Cost, Frame, Sparsity, Term
 
-BASE_ANCHOR = "base anchor"
+VARIANTS_ONLY = BASE_ANCHOR, _LEG_ANCHOR, _JOLTS, _FEET = "base anchor", "leg anchor", "base jolts", "feet start"
 _LEVER = 0.1
 """Metres that a turn of a foot by one radian counts as."""
 _JOLT_SECONDS = 0.155
@@ -43,7 +43,7 @@ def toward_nominal(nominal: np.ndarray, legs: np.ndarray, share: np.ndarray, wei
             sparsity=Sparsity.BASE,
         ),
         Term(
-            "leg anchor",
+            _LEG_ANCHOR,
             _from_joints,
             Cost(weight * legs),
             data=nominal[:, 7:],
@@ -61,7 +61,7 @@ def as_smooth_as(nominal: np.ndarray, fps: float, weight: float) -> Term:
     """A body that strains toward a moved object would leap at the moment that a foot is let go."""
     bends = np.pad(np.diff(nominal[:, :3], 2, axis=0), ((2, 0), (0, 0)))
     role = Cost(weight * _JOLT_SECONDS**4)
-    return Term("base jolts", _added_acceleration, role, 3, data=bends, params=fps, sparsity=Sparsity.BASE)
+    return Term(_JOLTS, _added_acceleration, role, 3, data=bends, params=fps, sparsity=Sparsity.BASE)
 
 
 def _from_places(frame: Frame, data: None, places: tuple[Array, Array]) -> Array:
@@ -75,7 +75,7 @@ def first_feet(soles: Sites, poses: Float[np.ndarray, "feet 3 4"], raised: np.nd
     active = np.where(raised[:, None], [1.0, 1, 0, 0, 0, 1], 1).reshape(1, -1)
     role = Constraint(tolerance=5e-4, stiffness=1e7, strength=1e4, unit="m")
     places = (poses[..., 3], poses[..., :3])
-    return Term("feet start", _from_places, role, sites=soles, params=places, active=active, leading=1)
+    return Term(_FEET, _from_places, role, sites=soles, params=places, active=active, leading=1)
 
 
 def with_shifted_base(term: Term, shift: Float[AnyArray, "frames 3"]) -> Term:

@@ -5,6 +5,8 @@ from jax import Array
 from omni_jax.pytrees import AnyArray
 from omni_jax.terms.term import Cost, Frame, Rows, Sparsity, Term
 
+STANDING = "standing"
+
 
 def _from_rest(frame: Frame, data: None, rest: Array) -> Array:
     return frame.joints - rest
@@ -12,7 +14,7 @@ def _from_rest(frame: Frame, data: None, rest: Array) -> Array:
 
 def standing(rest: AnyArray, firmness: AnyArray) -> Term:
     """Far above the other costs in the frames where `firmness` is 1."""
-    return Term("standing", _from_rest, Cost(100.0), params=rest, active=firmness[:, None], sparsity=Sparsity.PER_JOINT)
+    return Term(STANDING, _from_rest, Cost(100.0), params=rest, active=firmness[:, None], sparsity=Sparsity.PER_JOINT)
 
 
 def rest_pose(rest: AnyArray, weight: Rows) -> Term:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from omni_jax.extras import require
 from omni_jax.files import write_whole
 from omni_jax.results.dataset import Dataset
 from omni_jax.results.physics import Physics
-from omni_jax.view.extra import require
 from omni_jax.view.skins import wardrobe
 from omni_jax.view.takes import Source, check_output, opened
 
@@ -29,7 +29,7 @@ def report(
         model: As for `render`.
         physics: The objects' masses and the friction, for a result's dynamics check.
     """
-    require("a report", "jinja2", "matplotlib")
+    require("a report", "view", "jinja2", "matplotlib")
     from omni_jax.view.pages import dataset_page, result_page
 
     out = Path(out)

@@ -8,12 +8,12 @@ import numpy as np
 from PIL import Image
 
 from omni_jax.errors import InputError
+from omni_jax.extras import require
 from omni_jax.files import write_whole
 from omni_jax.view.camera import ELEVATION, Aim
 from omni_jax.view.captions import captioned
 from omni_jax.view.drawing import Layer, checked_layers, drawings_of
 from omni_jax.view.encoding import VIDEOS, encoded_picture, encoded_video
-from omni_jax.view.extra import require
 from omni_jax.view.skins import wardrobe
 from omni_jax.view.studio import film
 from omni_jax.view.takes import Source, Take, as_sources, check_output, opened, pages
@@ -99,7 +99,7 @@ def render(
     if len(times) if is_video else (start, end, fps, speed) != (None, None, None, 1):
         raise InputError("--times is for a .png, and --start, --end, --fps and --speed are for a video")
     if is_video:
-        require("a video", "imageio_ffmpeg")
+        require("a video", "view", "imageio_ffmpeg")
     _check_range("--size", size or (), *_SIDES)
     _check_range("--fps", [fps], 1, kind.most_fps)
     _check_range("--speed", [speed], 0.05, 20)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from omni_jax.errors import InputError
-from omni_jax.view.extra import require
+from omni_jax.extras import require
 from omni_jax.view.skins import wardrobe
 from omni_jax.view.takes import Source, as_sources, opened, pages
 
@@ -32,7 +32,7 @@ def open_viewer(
         model: As for `render`, and so are `most` and `where`.
         save_to: The folder for the variants that are saved.
     """
-    require("the viewer", "viser")
+    require("the viewer", "view", "viser")
     from omni_jax.view.server import Viewer
     from omni_jax.view.session import Session
 

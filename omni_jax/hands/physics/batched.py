@@ -9,7 +9,6 @@ from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import partial
-from importlib.util import find_spec
 from typing import Any
 from xml.etree.ElementTree import Element, SubElement, fromstring, tostring
 
@@ -20,15 +19,14 @@ import numpy as np
 from jax import Array
 from trimesh.bounds import oriented_bounds
 
-from omni_jax.errors import InputError
+from omni_jax.extras import require
 from omni_jax.geometry.poses import as_poses, even_directions
 from omni_jax.hands.physics.playing import Played, Trial
 from omni_jax.hands.physics.world import World
 from omni_jax.robot.mjcf import Geom, core_in_body
 from omni_jax.robot.standalone import numbers_text
 
-if find_spec("mujoco.mjx") is None:
-    raise InputError('--engine mjx needs the extra "mjx": pip install "omni-jax[mjx]"')
+require("--engine mjx", "mjx", "mujoco.mjx")
 with redirect_stdout(io.StringIO()):  # it reports that Warp is missing
     from mujoco import mjx
 
