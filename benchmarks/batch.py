@@ -36,7 +36,7 @@ def main(clips: int = 200, data: Path = Path("../shared")) -> None:
         return returned
 
     def one(file: Path) -> None:
-        motion = timed("reading", lambda: omni_jax.load_motion(file).resampled(30))
+        motion = timed("reading", lambda: omni_jax.load_motion(file).resampled(30.0))
         job = timed("building", prepare, motion, Scene(), robot, omni_jax.Settings())
         result = timed("checking", job.result, timed("solving", solve_clips, [job.problem])[0])
         entry = timed("checking", entry_for, file.stem, "nominal", variant, result, 0.0, omni_jax.Physics())

@@ -17,8 +17,11 @@ from hypothesis import strategies as st
 import omni_jax
 from omni_jax import Entry, InputError, Variant
 from omni_jax.cli.main import main
+from omni_jax.files import read_npz
 from omni_jax.motion import synthetic
+from omni_jax.pipeline import production
 from omni_jax.pipeline.clips import find_clips
+from omni_jax.pipeline.job import Job
 from omni_jax.pipeline.streams import bucketed, overlapped
 from omni_jax.results.index import index_text, parse_index
 from omni_jax.results.store import open_store
@@ -69,6 +72,18 @@ def test_a_folder_is_solved_with_variants_and_a_bad_clip_stops_no_other(folder, 
     lone = shutil.copy(moved / "clips/walk_0/nominal.npz", tmp_path)
     with pytest.raises(InputError, match="move the folder whole"):
         omni_jax.load_result(lone)
+
+
+def test_helper_processes_give_the_files_that_threads_give(folder, tmp_path, monkeypatch):
+    by_threads = omni_jax.batch(folder, tmp_path / "threads", variants=2, mirror=True)
+    monkeypatch.setattr(production, "_LEAST_CORES", 1)
+    monkeypatch.setattr(production, "_MANY", 1)
+    monkeypatch.setattr(Job, "result", lambda *_: pytest.fail("not in a helper"))
+    by_helpers = omni_jax.batch(folder, tmp_path / "helpers", variants=2, mirror=True)
+    assert by_helpers.entries == by_threads.entries
+    assert len(by_helpers.select()) == 12
+    for file in [entry.file for entry in by_threads.entries]:
+        np.testing.assert_equal(read_npz(tmp_path / "helpers" / file), read_npz(tmp_path / "threads" / file))
 
 
 def test_clips_of_different_lengths_solved_together_match_those_solved_alone(clip, tmp_path):

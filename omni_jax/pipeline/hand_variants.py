@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-import jax
 import numpy as np
 
 from omni_jax.cache import code_digest
@@ -29,7 +28,7 @@ from omni_jax.results.index import Entry, checked_name, entry_with
 from omni_jax.results.opening import load_result
 from omni_jax.results.store import MIRRORED, NOMINAL, Record, Store, encode, open_store, shared_file
 from omni_jax.solvers.banded.hardware import serial_blas
-from omni_jax.solvers.chunks import cores
+from omni_jax.solvers.chunks import cores, device_name
 
 
 def _source(clip: HandClip, robot: HandRobot, choices: Choices) -> str:
@@ -136,7 +135,7 @@ def augment_hands(
                 if result is not None:
                     counts.replaced += _write(store, Record(entry, source, digest(wanted[entry.name])), result)
                     counts.frames += clip.frames
-                    counts.devices.add(jax.local_devices()[0].device_kind.replace("cpu", "CPU"))
+                    counts.devices.add(device_name())
                 counts.reused += result is None
                 counts.statuses[entry.status] += 1
                 if progress:

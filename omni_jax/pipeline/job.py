@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import jax
 import numpy as np
 
 from omni_jax.errors import InputError
@@ -21,6 +20,7 @@ from omni_jax.results.result import Check, Result
 from omni_jax.robot.robot import Robot
 from omni_jax.scene.scene import Body, Scene
 from omni_jax.scene.tracking import Obstacle
+from omni_jax.solvers.chunks import device_name
 from omni_jax.solvers.solution import Solution
 from omni_jax.solvers.verdict import constraint_kinds
 from omni_jax.terms.places import Places
@@ -28,7 +28,7 @@ from omni_jax.terms.rest_pose import standing
 from omni_jax.terms.touch import TOUCH
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     """A problem that is ready to solve, and what it was made from."""
 
@@ -41,6 +41,8 @@ class Job:
     source: Motion
     """Without the leads that `motion` has."""
     settings: Settings
+    solved_on: str | None = None
+    """The device's name, for a result that is made in another process than the solve."""
 
     @property
     def obstacles(self) -> dict[int, Obstacle]:
@@ -100,7 +102,6 @@ class Job:
             for name, kind in constraint_kinds(self.problem, solution.misses).items()
         )
         history = np.empty((0, 2)) if solution.history is None else np.asarray(solution.history)
-        device = jax.local_devices()[0]
         return Result(
             qpos=np.hstack([qpos, *scaled.object_tracks]),
             fps=self.motion.fps,
@@ -115,7 +116,7 @@ class Job:
             checks=checks,
             converged=bool(solution.converged),
             iterations=int(solution.iterations),
-            device="CPU" if device.platform == "cpu" else device.device_kind,
+            device=self.solved_on or device_name(),
             notes=self.motion.notes,
             contacts=contacts or self.contacts(solution, self.human_places, scaled.origin),
             term_costs={name: np.asarray(costs)[:frames] for name, costs in solution.costs.items()},

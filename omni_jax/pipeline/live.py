@@ -55,7 +55,7 @@ class Live:
         variant = replace(variant, mirrored=self._stored.mirrored)
         with serial_blas():
             self._first = self._first or self._start()
-            item = replace(self._first, variant=variant)
+            (item,) = stages.laid_out([replace(self._first, request=variant)])
             for schedule in attempts(stages.SCHEDULES, item.clip.job.settings.solver):
-                (item,) = stages.attempted(schedule, [item])
+                (item,) = map(stages.judged, stages.attempted(schedule, [item]))
         return item.result()

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
+from typing import cast
 
 import numpy as np
 
@@ -42,7 +43,7 @@ class Setup:
     """How many clips the run has, and variants for each. They size the chunks, so a resumed run compiles none."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Task:
     """What is still to be made of one clip, either mirrored or not."""
 
@@ -59,7 +60,7 @@ class Task:
     """The nominal `qpos`, if an earlier run wrote it. New variants are anchored to that, and not to a second solve."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Clip:
     task: Task
     job: Job
@@ -72,12 +73,16 @@ class Item:
 
     clip: Clip
     name: str
-    variant: Variant
+    request: Variant | Draw
     solution: Solution | None
     family: Family | None = None
     plan: chunks.Chunking = field(default_factory=chunks.Chunking)
+    variant: Variant = field(default_factory=Variant)
+    """What the request comes to, once it is laid out."""
     change: Change | None = None
     merits: Merits | None = None
+    trial: Solution | None = None
+    """The latest attempt, until it is judged."""
 
     @property
     def pending(self) -> bool:
@@ -119,7 +124,7 @@ def with_nominals(setup: Setup, clips: list[Clip]) -> Iterator[Clip]:
             trajectory = clip.task.stored[:, setup.robot.linkage.columns]
             trajectory[:, :3] -= clip.job.scaled.origin
             solution = replace(solution, trajectory=longer(trajectory))
-        yield replace(clip, nominal=solution)
+        yield Clip(clip.task, replace(clip.job, solved_on=chunks.device_name()), solution)
 
 
 def items_of(setup: Setup, clips: list[Clip]) -> Iterator[Item]:
@@ -129,30 +134,38 @@ def items_of(setup: Setup, clips: list[Clip]) -> Iterator[Item]:
     family, plan = None, chunks.Chunking()
     for name, request in clip.task.requests.items():
         if isinstance(request, Variant) and not request.changes():
-            yield Item(clip, name, request, clip.nominal)
+            yield Item(clip, name, request, clip.nominal, variant=request)
             continue
         if family is None:
             family = Family.of(clip.job, clip.nominal)
             plan = _plan(setup, family.problem, setup.variants)
             family = replace(family, problem=chunks.on_devices(family.problem, plan))
-        yield Item(clip, name, family.variant(request), None, family, plan)
+        yield Item(clip, name, request, None, family, plan)
+
+
+def laid_out(items: list[Item]) -> Iterator[Item]:
+    """Draw each variant, and place its scene."""
+    for item in items:
+        if item.family is not None:
+            variant = item.family.variant(item.request)
+            item = replace(item, variant=variant, change=item.family.layout.change(variant))
+        yield item
 
 
 def attempted(schedule: Schedule, items: list[Item]) -> Iterable[Item]:
-    family = items[0].family
+    family, plan = items[0].family, items[0].plan
     if family is None or not items[0].pending:
         return items
-    changes = [
-        replace(
-            family.layout.change(item.variant), grip=_FIRMER_GRIP if item.merits and not item.merits.holds_on else 1.0
-        )
-        for item in items
-    ]
-    solutions = chunks.solve_chunk(
-        vary, family.problem, changes, schedule, items[0].plan, False, family.job.settings.solver
-    )
-    tried = (
-        replace(item, change=change, solution=solution, merits=family.merits(change, solution))
-        for item, change, solution in zip(items, changes, solutions)
-    )
-    return [new if (new.merits or ()) > (old.merits or ()) else old for old, new in zip(items, tried)]
+    grips = [_FIRMER_GRIP if item.merits and not item.merits.holds_on else 1.0 for item in items]
+    changes = [replace(cast(Change, item.change), grip=grip) for item, grip in zip(items, grips)]
+    solver = family.job.settings.solver
+    solutions = chunks.solve_chunk(vary, family.problem, changes, schedule, plan, False, solver)
+    return [replace(item, trial=solution) for item, solution in zip(items, solutions)]
+
+
+def judged(item: Item) -> Item:
+    """With the better of its attempts."""
+    if item.family is None or item.change is None or item.trial is None:
+        return item
+    merits, old = item.family.merits(item.change, item.trial), replace(item, trial=None)
+    return replace(old, solution=item.trial, merits=merits) if merits > (item.merits or ()) else old

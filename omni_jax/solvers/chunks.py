@@ -39,6 +39,11 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def device_name() -> str:
+    device = jax.local_devices()[0]
+    return "CPU" if device.platform == "cpu" else device.device_kind
+
+
 def streams() -> int:
     """How many chunks to have in flight: one for each core, or one to run on the GPUs while the next is sent."""
     return cores() if jax.default_backend() == "cpu" else 2

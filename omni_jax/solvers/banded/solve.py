@@ -64,7 +64,9 @@ def solve_together(
         return iterate(problem_of(lane), schedule, hardware, stepper, state)
 
     def iterate_unfinished(states: State) -> State:
-        queue = jnp.argsort(states.best.converged, stable=True).reshape(-1, width)
+        # A group searches for as long as its busiest lane does, and a lane is about as busy as its last step was long.
+        busy = jnp.abs(states.damping.last_step).sum(axis=(1, 2))
+        queue = jnp.lexsort((-busy, states.best.converged)).reshape(-1, width)
 
         def iterate_group(group: Array, whole: State) -> State:
             inputs, before = jax.tree.map(lambda part: part[queue[group]], (lanes, whole))
