@@ -8,7 +8,7 @@ from scipy.spatial import Delaunay
 
 from omni_jax.terms.interaction import Laplacian
 
-_CHUNK = 32
+_CHUNK = 8
 _BULGE = 1e-5
 """Per square metre. Bending flat ground very slightly around the human keeps it from filling with flat tetrahedra."""
 

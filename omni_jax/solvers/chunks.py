@@ -116,18 +116,29 @@ def _alone(
     return _trimmed(solve(problem_of(shared, own), schedule, stepper=_stepper(solver)), keep_contacts)
 
 
+def _together(
+    problem_of: ProblemOf,
+    keep_contacts: bool,
+    solver: Solver,
+    width: int,
+    shared: Any,
+    lanes: Any,
+    used: Array,
+    schedule: Schedule,
+) -> Solution:
+    hardware = this_hardware()
+    block = int(np.clip(_CONTACTS_AT_ONCE // width, _LEAST_BLOCK, hardware.search_block))
+    hardware, own = hardware._replace(search_block=block), partial(problem_of, shared)
+    return _trimmed(solve_together(own, lanes, used, schedule, hardware, width, _stepper(solver)), keep_contacts)
+
+
 @cache
 def _program(problem_of: ProblemOf, plan: Chunking, keep_contacts: bool, solver: Solver) -> Callable[..., Solution]:
     if plan.size == 1:
         return kept(partial(_alone, problem_of, keep_contacts, solver))
-
-    def together(shared: Any, lanes: Any, used: Array, schedule: Schedule) -> Solution:
-        hardware = this_hardware()
-        block = int(np.clip(_CONTACTS_AT_ONCE // plan.width, _LEAST_BLOCK, hardware.search_block))
-        hardware = hardware._replace(search_block=block)
-        own, stepper = partial(problem_of, shared), _stepper(solver)
-        return _trimmed(solve_together(own, lanes, used, schedule, hardware, plan.width, stepper), keep_contacts)
-
+    together = partial(_together, problem_of, keep_contacts, solver, plan.width)
+    if plan.devices == 1:
+        return kept(together)
     whole, split = PartitionSpec(), PartitionSpec(_DEVICES)
     specs = (whole, split, split, whole)
     return compiled(jax.shard_map(together, mesh=_mesh(plan.devices), in_specs=specs, out_specs=split, check_vma=False))

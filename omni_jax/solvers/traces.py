@@ -54,19 +54,18 @@ def _from_disk(function: partial[Solution], arguments: tuple) -> Solution:
     def trace() -> dict[str, Any]:
         return {"program": np.frombuffer(export.export(jax.jit(plain))(*types).serialize(), np.uint8)}
 
-    key = _described(
-        (jax.__version__, jax.config.values["jax_enable_x64"], function.func, function.args, structure, repr(types))
-    )
+    setting = jax.__version__, jax.default_backend(), jax.config.values["jax_enable_x64"]
+    key = _described((setting, function.func, function.args, structure, repr(types)))
     exported = export.deserialize(bytearray(kept_on_disk(trace, "trace", key)["program"]))
     fields = exported.call(*leaves)
     return Solution(**fields | {"contacts": tuple(jax.tree.unflatten(_WITNESS, each) for each in fields["contacts"])})
 
 
 def kept(function: partial[Solution]) -> Program:
-    """Like `jit`. A program with a user's term in it is traced in each process, and so is one for a GPU."""
+    """Like `jit`. A program with a user's term in it is traced in each process."""
 
     def solve(*arguments: Any) -> Solution:
-        if jax.default_backend() == "cpu" and jax.config.values["jax_enable_compilation_cache"]:
+        if jax.config.values["jax_enable_compilation_cache"]:
             with suppress(_Foreign):
                 return _from_disk(function, arguments)
         return function(*arguments)
