@@ -13,21 +13,25 @@ import threading
 import weakref
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from concurrent.futures import Future
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, is_dataclass
+from functools import lru_cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from loky import get_reusable_executor
+from loky import BrokenProcessPool, ProcessPoolExecutor
 
 _IDLE_SECONDS = 60
 """After which the processes end. Until then, the next run finds them started."""
-_ENVIRONMENT = {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+_ENVIRONMENT = {"JAX_PLATFORMS": "cpu", "OPENBLAS_NUM_THREADS": "1", "LOKY_MAX_MEMORY_LEAK_SIZE": "1e12"}
+"""loky would take the copies that a helper keeps for a leak, and restart it."""
 
 _by_file: weakref.WeakValueDictionary[Path, Any] = weakref.WeakValueDictionary()
 """This process's copy of each lasting object."""
 _recent: dict[type, deque] = defaultdict(deque)
+_submitting = threading.Lock()
 
 
 def _fetch(file: Path, most_kept: int) -> Any:
@@ -51,6 +55,20 @@ def _start(module: str) -> None:
     import_module(module)
 
 
+@lru_cache(maxsize=1)
+def _pool(count: int, module: str) -> ProcessPoolExecutor:
+    return ProcessPoolExecutor(count, timeout=_IDLE_SECONDS, initializer=_start, initargs=(module,), env=_ENVIRONMENT)
+
+
+def _submit(count: int, module: str, function: Callable[..., Any], *arguments: Any) -> Future:
+    """When a helper dies, the calls at hand fail. Later ones get a new pool."""
+    with _submitting:
+        with suppress(BrokenProcessPool):
+            return _pool(count, module).submit(function, *arguments)
+        _pool.cache_clear()
+        return _pool(count, module).submit(function, *arguments)
+
+
 def _answer(call: bytes) -> bytes:
     """In a helper. A lasting object goes back by its file's name, which the run resolves to the original."""
     function, group = pickle.loads(call)
@@ -70,11 +88,6 @@ class Helpers:
     left_out: tuple[type, ...]
     _files: weakref.WeakKeyDictionary[Any, Path] = field(default_factory=weakref.WeakKeyDictionary)
     _lock: Any = field(default_factory=threading.RLock)
-
-    def _submit(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The pool is asked for each time, since it is made anew if a helper has died."""
-        options = {"timeout": _IDLE_SECONDS, "initializer": _start, "initargs": (self.module,), "env": _ENVIRONMENT}
-        return get_reusable_executor(self.count, **options).submit(function, *arguments)
 
     def _file(self, value: Any) -> Path:
         with self._lock:
@@ -97,7 +110,8 @@ class Helpers:
 
     def call(self, function: Callable[[list], Iterable], group: list) -> list:
         """`list(function(group))`, in a helper."""
-        return pickle.loads(self._submit(_answer, _pickled((function, group), self._reduced)).result())
+        sent = _pickled((function, group), self._reduced)
+        return pickle.loads(_submit(self.count, self.module, _answer, sent).result())
 
 
 @contextmanager
@@ -111,6 +125,5 @@ def open_helpers(count: int, module: str, lasting: Mapping[type, int], left_out:
         left_out: The types whose objects are large and of no use to a helper. They arrive as None.
     """
     with tempfile.TemporaryDirectory(prefix="omni-jax-") as folder:
-        helpers = Helpers(count, module, Path(folder), lasting, left_out)
-        helpers._submit(int)
-        yield helpers
+        _submit(count, module, int)
+        yield Helpers(count, module, Path(folder), lasting, left_out)

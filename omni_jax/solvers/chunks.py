@@ -27,7 +27,7 @@ ProblemOf = Callable[[Any, Any], Problem]
 
 _FRAMES_AT_ONCE = 2**14
 """Frames in one `vmap` that keep a GPU busy. More gain nothing, and make the last stragglers dearer."""
-_CONTACTS_AT_ONCE, _LEAST_BLOCK = 2**14, 256
+_CONTACTS_AT_ONCE, _LEAST_BLOCK = 2**16, 256
 _BYTES_PER_CONTACT, _MEMORY_SHARE = {"banded": 600, "jaxls": 2400}, 0.4
 """A lane's memory for each patch, frame and obstacle, with room to spare. Two chunks may be on the device at once."""
 _HOST_MEMORY = 16e9
