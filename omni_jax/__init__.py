@@ -13,12 +13,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from omni_jax import residuals as residuals
     from omni_jax.errors import InputError as InputError
+    from omni_jax.hands.clips.clip import HandClip as HandClip
+    from omni_jax.hands.clips.readers import load_hand_clip as load_hand_clip
     from omni_jax.hands.physics.verdict import Replay as Replay
     from omni_jax.hands.robots.assembly import HandRobot as HandRobot
     from omni_jax.hands.robots.loading import load_hands as load_hands
     from omni_jax.motion.capture import motion_from_joints as motion_from_joints
-    from omni_jax.motion.hand_clip import HandClip as HandClip
-    from omni_jax.motion.hand_readers import load_hand_clip as load_hand_clip
     from omni_jax.motion.motion import Motion as Motion
     from omni_jax.motion.readers import load_motion as load_motion
     from omni_jax.pipeline.augment import augment as augment
@@ -75,7 +75,7 @@ _MODULES = {
     "Entry": "results.index",
     "Frame": "residuals.frame",
     "Graph": "residuals.graph",
-    "HandClip": "motion.hand_clip",
+    "HandClip": "hands.clips.clip",
     "HandResult": "results.hand_result",
     "HandRobot": "hands.robots.assembly",
     "InputError": "errors",
@@ -108,7 +108,7 @@ _MODULES = {
     "inequality": "residuals.residual",
     "jit": "solvers.banded.hardware",
     "load_dataset": "results.dataset",
-    "load_hand_clip": "motion.hand_readers",
+    "load_hand_clip": "hands.clips.readers",
     "load_hands": "hands.robots.loading",
     "load_motion": "motion.readers",
     "load_result": "results.opening",

@@ -117,7 +117,7 @@ def test_neither_the_chunk_size_nor_the_count_changes_a_variant(drawn, lift, tmp
 
 
 def test_the_gpu_algorithm_gives_the_same_variants(drawn, lift, tmp_path, monkeypatch):
-    monkeypatch.setattr(chunks, "this_hardware", lambda: GPU)
+    monkeypatch.setattr(chunks, "this_hardware", lambda: GPU._replace(search_block=2048))
     monkeypatch.setattr(chunks, "streams", lambda: 1)
     monkeypatch.setattr(chunks, "_FRAMES_AT_ONCE", 300)  # two lanes at a time, of eight
     together = omni_jax.augment(out=tmp_path, variants=6, seed=3, chunk=8, **lift)

@@ -96,7 +96,7 @@ def test_every_terms_derivative_and_their_normal_equations_match_finite_differen
 
 
 def _solve_as_on_a_gpu(problem):
-    return solve(problem, hardware=GPU)
+    return solve(problem, hardware=GPU._replace(search_block=2048))
 
 
 def test_the_gpu_algorithm_gives_the_same_motion(walk, walked):

@@ -12,7 +12,8 @@ from scipy.spatial.transform import Rotation
 import omni_jax
 from omni_jax import InputError, Settings, cost, equality, inequality, residuals
 from omni_jax.motion import synthetic
-from omni_jax.pipeline.retarget import job_for
+from omni_jax.pipeline.job import prepare
+from omni_jax.pipeline.retarget import load_inputs
 from omni_jax.residuals.binding import fingerprint
 from omni_jax.robot.kinematics import link_poses
 from omni_jax.solvers.banded.linearize import values_of
@@ -174,7 +175,7 @@ def test_a_frame_shows_the_results_world(carry, g1):
         return jnp.stack([point, turn, base, now.centre_of_mass, before.human("pelvis"), now.object[0], time])
 
     term = cost(everything, data=lambda motion: {"a": np.arange(len(motion.positions)) * 2.0})
-    job = job_for(carry, g1, BOX, None, 30, Settings(terms=(term,)))
+    job = prepare(*load_inputs(carry, g1, BOX, None, 30), Settings(terms=(term,)))
     start = job.problem.start
     seen = values_of(job.problem.terms[-1], link_poses(job.problem.tree, start), start[:, 7:])[7].reshape(7, 3)
     qpos = start[7:8] + np.r_[job.scaled.origin, np.zeros(33)]

@@ -7,7 +7,7 @@ from scipy.spatial.transform import Rotation
 from hand_clips import human
 from hand_clips.things import KINDS, Thing, X, Z, pointed_at
 from omni_jax.geometry.poses import MIRROR, as_matrices, lowest_heights, placed
-from omni_jax.motion.hand_clip import HandClip
+from omni_jax.hands.clips.clip import HandClip
 from omni_jax.timeline import eased
 
 FPS, _FRAMES = 30.0, 140

@@ -109,8 +109,11 @@ def select(condition: AnyArray | bool, chosen: T, otherwise: T) -> T:
 
 
 def stage(values: T) -> T:
-    """Compute `values` once. Without this, XLA repeats their arithmetic inside every kernel that reads them."""
-    return jax.lax.optimization_barrier(values)
+    """On a CPU, compute `values` once. XLA would repeat their arithmetic inside every kernel that reads them.
+
+    On a GPU that costs less than storing them.
+    """
+    return jax.lax.optimization_barrier(values) if jax.default_backend() == "cpu" else values
 
 
 def total(parts: Iterable[Array]) -> Array:

@@ -10,8 +10,8 @@ from scipy.ndimage import binary_propagation, gaussian_filter1d, median_filter
 
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import as_matrices, into_frame, lowest_heights, square
+from omni_jax.hands.clips.clip import HandClip, fingers_of
 from omni_jax.hands.solid import Solid, solids_of
-from omni_jax.motion.hand_clip import HandClip, fingers_of
 from omni_jax.problem.object_path import at_rest, box_corners
 from omni_jax.scene.contacts import OPPOSITE
 from omni_jax.timeline import runs

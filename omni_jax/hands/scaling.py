@@ -7,9 +7,9 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from omni_jax.geometry.poses import frame_from, placed, square
+from omni_jax.hands.clips.clip import KNUCKLES, fingers_of, palm_axes
 from omni_jax.hands.episodes import GRASPING, Episodes
 from omni_jax.hands.robots.anatomy import Hand
-from omni_jax.motion.hand_clip import KNUCKLES, fingers_of, palm_axes
 from omni_jax.robot.tree import Sites
 
 PALM = np.array([[0, 0, 0], [0, 0.04, 0.09], [0, -0.04, 0.09]])

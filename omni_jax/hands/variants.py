@@ -6,8 +6,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 
 from omni_jax.geometry.poses import MIRROR, as_poses, into_frame, placed
+from omni_jax.hands.clips.clip import HandClip
 from omni_jax.hands.episodes import Episodes
-from omni_jax.motion.hand_clip import HandClip
 from omni_jax.motion.skeletons import SIDES
 from omni_jax.problem.layout import ObjectLayout
 from omni_jax.problem.variants import Variant

@@ -5,9 +5,9 @@ from pathlib import Path
 
 from omni_jax.choices import Solver
 from omni_jax.errors import InputError
-from omni_jax.motion.motion import Motion, checked_fps
-from omni_jax.motion.readers import load_motion
+from omni_jax.motion.motion import Motion
 from omni_jax.pipeline.production import Failure, Output, produce
+from omni_jax.pipeline.retarget import load_inputs
 from omni_jax.pipeline.run import Progress, Run, Source, checked_chunk
 from omni_jax.pipeline.stages import Setup
 from omni_jax.problem.margins import Margins
@@ -21,9 +21,8 @@ from omni_jax.results.dataset import Dataset
 from omni_jax.results.index import checked_name
 from omni_jax.results.physics import Physics
 from omni_jax.results.store import open_store
-from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.scene import MeshSource, Objects, Scene, load_scene
+from omni_jax.scene.scene import MeshSource, Objects, Scene
 
 
 def _check_bodies(wanted: list[Variant | Draw], scene: Scene, mirror: bool) -> None:
@@ -88,10 +87,8 @@ def augment(
     settings = chosen(settings, terms, weights=weights, margins=margins, self_collision=self_collision, solver=solver)
     wanted = requests(variants, ranges or Ranges(), seed, mirror)
     name = checked_name(name or ("clip" if isinstance(motion, Motion) else Path(motion).stem))
-    robot = robot if isinstance(robot, Robot) else load_robot(robot)
-    motion = motion if isinstance(motion, Motion) else load_motion(motion)
-    loaded = motion.resampled(checked_fps(fps, "--fps")), load_scene(object, terrain, motion.z_up_from_source)
-    _check_bodies(wanted, loaded[1], mirror)
+    clip, scene, robot = load_inputs(motion, robot, object, terrain, fps)
+    _check_bodies(wanted, scene, mirror)
     setup = Setup(
         robot,
         settings,
@@ -102,5 +99,5 @@ def augment(
     )
     with open_store(Path(out)) as store:
         run = Run(store, setup, wanted, mirror, progress)
-        run.take_all(_raising(produce(run.tasks([Source(name, lambda: loaded)]), setup)))
+        run.take_all(_raising(produce(run.tasks([Source(name, lambda: (clip, scene))]), setup)))
         return store.finish()

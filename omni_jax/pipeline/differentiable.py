@@ -16,8 +16,8 @@ from omni_jax.errors import InputError
 from omni_jax.motion.motion import Motion
 from omni_jax.motion.skeletons import KEYPOINTS
 from omni_jax.pipeline.compile_cache import use_compile_cache
-from omni_jax.pipeline.job import Job
-from omni_jax.pipeline.retarget import job_for
+from omni_jax.pipeline.job import Job, prepare
+from omni_jax.pipeline.retarget import load_inputs
 from omni_jax.problem.family import with_placements
 from omni_jax.problem.inputs import Inputs
 from omni_jax.problem.layout import Placement
@@ -162,7 +162,7 @@ def differentiable(
     _check_float64()
     settings = chosen(settings, terms, weights=weights, margins=margins, self_collision=self_collision, solver="banded")
     ones = Weights(**dict.fromkeys(asdict(settings.weights), 1.0))
-    job = job_for(motion, robot, object, terrain, fps, replace(settings, weights=ones))
+    job = prepare(*load_inputs(motion, robot, object, terrain, fps), replace(settings, weights=ones))
     axes, mesh = np.eye(3), job.scene.object
     if mesh is not None:
         axes = object_axes(mesh.outline - mesh.centre, np.asarray(job.obstacles[Body.OBJECT].world_from_mesh[0, 2, :3]))

@@ -11,12 +11,12 @@ from omni_jax.choices import Engine, Method
 from omni_jax.errors import InputError
 from omni_jax.files import digest
 from omni_jax.geometry.poses import as_matrices, square
+from omni_jax.hands.clips.clip import HandClip
 from omni_jax.hands.physics.world import Matter
 from omni_jax.hands.planning import Planner
 from omni_jax.hands.robots.assembly import HandRobot
 from omni_jax.hands.robots.loading import Model, with_sides
 from omni_jax.hands.variants import mirrored, varied
-from omni_jax.motion.hand_clip import HandClip
 from omni_jax.pipeline.compile_cache import use_compile_cache
 from omni_jax.pipeline.hands import Choices, Meshes, inputs_for, planned, planner_for, result_of
 from omni_jax.pipeline.run import Progress

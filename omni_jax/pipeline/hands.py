@@ -11,15 +11,15 @@ from omni_jax.choices import Engine, Method
 from omni_jax.errors import InputError
 from omni_jax.extras import require
 from omni_jax.geometry.poses import placed
+from omni_jax.hands.clips.clip import HandClip
+from omni_jax.hands.clips.files import MOST_FRAMES
+from omni_jax.hands.clips.readers import load_hand_clip
 from omni_jax.hands.episodes import GRASPING, Episodes, find_episodes
 from omni_jax.hands.physics.trials import in_world
 from omni_jax.hands.physics.world import Matter
 from omni_jax.hands.planning import Plan, Planner
 from omni_jax.hands.robots.assembly import HandRobot
 from omni_jax.hands.robots.loading import Model, load_hands, with_sides
-from omni_jax.motion.hand_clip import HandClip
-from omni_jax.motion.hand_files import MOST_FRAMES
-from omni_jax.motion.hand_readers import load_hand_clip
 from omni_jax.motion.motion import checked_fps
 from omni_jax.motion.skeletons import SIDES
 from omni_jax.pipeline.compile_cache import use_compile_cache

@@ -8,7 +8,7 @@ from omni_jax.motion.motion import Motion, checked_fps
 from omni_jax.motion.readers import load_motion
 from omni_jax.pipeline.attempts import solve_clips
 from omni_jax.pipeline.compile_cache import use_compile_cache
-from omni_jax.pipeline.job import Job, prepare
+from omni_jax.pipeline.job import prepare
 from omni_jax.problem.margins import Margins
 from omni_jax.problem.settings import Settings
 from omni_jax.problem.settings_file import chosen
@@ -18,22 +18,18 @@ from omni_jax.residuals.residual import Residual
 from omni_jax.results.result import Result
 from omni_jax.robot.loading import load_robot
 from omni_jax.robot.robot import Robot
-from omni_jax.scene.scene import MeshSource, Objects, load_scene
+from omni_jax.scene.scene import MeshSource, Objects, Scene, load_scene
 from omni_jax.solvers.banded.hardware import serial_blas
 
 
-def job_for(
-    motion: str | Path | Motion,
-    robot: str | Path | Robot,
-    object: Objects,
-    terrain: MeshSource | None,
-    fps: float,
-    settings: Settings,
-) -> Job:
+def load_inputs(
+    motion: str | Path | Motion, robot: str | Path | Robot, object: Objects, terrain: MeshSource | None, fps: float
+) -> tuple[Motion, Scene, Robot]:
+    """The motion comes at the result's frame rate."""
     robot = robot if isinstance(robot, Robot) else load_robot(robot)
     motion = motion if isinstance(motion, Motion) else load_motion(motion)
     scene = load_scene(object, terrain, motion.z_up_from_source)
-    return prepare(motion.resampled(checked_fps(fps, "--fps")), scene, robot, settings)
+    return motion.resampled(checked_fps(fps, "--fps")), scene, robot
 
 
 def retarget(
@@ -72,7 +68,7 @@ def retarget(
         InputError: For bad input. That is before any solving, but for a term that gives a NaN.
     """
     settings = chosen(settings, terms, weights=weights, margins=margins, self_collision=self_collision, solver=solver)
-    job = job_for(motion, robot, object, terrain, fps, settings)
+    job = prepare(*load_inputs(motion, robot, object, terrain, fps), settings)
     use_compile_cache()
     with serial_blas():
         return job.result(solve_clips([job.problem], solver=settings.solver)[0])

@@ -10,7 +10,7 @@ import numpy as np
 import trimesh
 
 from omni_jax.geometry.poses import IDENTITY, unit
-from omni_jax.motion.hand_clip import BONES
+from omni_jax.hands.clips.clip import BONES
 from omni_jax.motion.skeletons import ARM, LEG, SIDES, chain
 from omni_jax.results.dataset import Dataset
 from omni_jax.results.hand_result import HandResult

@@ -10,10 +10,10 @@ from scipy.spatial.transform import Rotation
 from omni_jax.errors import InputError
 from omni_jax.files import as_paths
 from omni_jax.geometry.poses import as_matrices, as_poses, frame_from
+from omni_jax.hands.clips.clip import BONES, HandClip, fingers_of, palm_axes
+from omni_jax.hands.clips.files import MOST_FRAMES, HandCapture, mesh_unit, read_hands
+from omni_jax.hands.clips.levelling import resting_up
 from omni_jax.motion import noise
-from omni_jax.motion.hand_clip import BONES, HandClip, fingers_of, palm_axes
-from omni_jax.motion.hand_files import MOST_FRAMES, HandCapture, mesh_unit, read_hands
-from omni_jax.motion.levelling import resting_up
 from omni_jax.motion.motion import checked_fps
 from omni_jax.motion.skeletons import UpAxis
 from omni_jax.motion.tracks import tracks_in

@@ -8,8 +8,8 @@ import numpy as np
 from omni_jax.errors import InputError, reading
 from omni_jax.files import check_size, open_npz
 from omni_jax.geometry.poses import placed, unit
+from omni_jax.hands.clips.mano import mano_keypoints
 from omni_jax.inert_pickle import load_arrays, load_series
-from omni_jax.motion.mano import mano_keypoints
 from omni_jax.motion.skeletons import SIDES
 
 MOST_FRAMES = 18_000

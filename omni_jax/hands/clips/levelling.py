@@ -5,7 +5,7 @@ from scipy.spatial import ConvexHull
 
 from omni_jax.errors import InputError
 from omni_jax.geometry.poses import as_matrices, placed
-from omni_jax.motion.hand_clip import HandClip
+from omni_jax.hands.clips.clip import HandClip
 
 _WITHIN = np.cos(np.radians(55))
 _FLAT, _UNDER, _LEAST_BASE = 0.995, 0.025, 0.02
