@@ -1,6 +1,7 @@
 """Get a robot by its name, from its TOML, or from nothing but its model."""
 
 import os
+from functools import cache
 from pathlib import Path
 
 from omni_jax.errors import InputError, reading
@@ -36,6 +37,12 @@ def _from_toml(path: Path) -> Robot:
         return describe_robot(path.stem, description, for_collision(model.compiled, fields.get("solid", ())))
 
 
+@cache
+def _load_built_in(name: str) -> Robot:
+    """Once, since cutting its patches takes longer than a GPU's solve."""
+    return _from_toml(BUILT_IN / f"{name}.toml")
+
+
 def _from_model(file: Path, name: str, reference: str) -> Robot:
     model = read_model(file, "robot")
     with reading(file, "robot"):
@@ -48,7 +55,7 @@ def _from_model(file: Path, name: str, reference: str) -> Robot:
 def load_robot(robot: str | Path) -> Robot:
     """A built-in robot by name, a robot's TOML file, a humanoid's MJCF or URDF, or a MuJoCo Menagerie name."""
     if isinstance(robot, str) and robot.lower() in _built_in():
-        return _from_toml(BUILT_IN / f"{robot.lower()}.toml")
+        return _load_built_in(robot.lower())
     if Path(robot).suffix.lower() == ".toml":
         return _from_toml(Path(robot))
     file = _model_file(robot, f"one of {', '.join(_built_in())}, a robot's .toml file, ")
