@@ -109,6 +109,7 @@ def test_an_object_that_is_put_down_stays_where_it_is(clip, lift, tmp_path):
     assert np.linalg.norm(_corners(moved)[-1] - _corners(nominal)[-1], axis=1).min() > 0.01
 
 
+@pytest.mark.slow
 def test_neither_the_chunk_size_nor_the_count_changes_a_variant(drawn, lift, tmp_path):
     together = omni_jax.augment(out=tmp_path, variants=5, seed=3, chunk=4, **lift)
     assert [entry.variant for entry in together.entries] == [entry.variant for entry in drawn.entries[:6]]

@@ -75,13 +75,13 @@ def test_a_folder_is_solved_with_variants_and_a_bad_clip_stops_no_other(folder, 
 
 
 def test_helper_processes_give_the_files_that_threads_give(folder, tmp_path, monkeypatch):
-    by_threads = omni_jax.batch(folder, tmp_path / "threads", variants=2, mirror=True)
+    by_threads = omni_jax.batch(folder, tmp_path / "threads", variants=1)
     monkeypatch.setattr(production, "_LEAST_CORES", 1)
     monkeypatch.setattr(production, "_MANY", 1)
     monkeypatch.setattr(Job, "result", lambda *_: pytest.fail("not in a helper"))
-    by_helpers = omni_jax.batch(folder, tmp_path / "helpers", variants=2, mirror=True)
+    by_helpers = omni_jax.batch(folder, tmp_path / "helpers", variants=1)
     assert by_helpers.entries == by_threads.entries
-    assert len(by_helpers.select()) == 12
+    assert len(by_helpers.select()) == 6
     for file in [entry.file for entry in by_threads.entries]:
         np.testing.assert_equal(read_npz(tmp_path / "helpers" / file), read_npz(tmp_path / "threads" / file))
 

@@ -102,6 +102,7 @@ def test_a_knee_that_brushes_past_and_a_load_at_the_belly_are_no_contacts(clip):
     assert not find_phases(_motion(clip.joints[[0] * 20], at_belly), Scene((BOX,))).touches.touched[:, SEAT].any()
 
 
+@pytest.mark.slow
 def test_soles_lie_flat_on_an_open_slope(walk):
     slope = np.array([0.25, 0.12, 0])
     joints = walk.positions + (walk.positions @ slope + 0.4)[..., None] * [0, 0, 1]

@@ -90,6 +90,7 @@ def test_objects_side_by_side_do_not_overlap_once_scaled(walk, g1):
     np.testing.assert_allclose([small[:, 2].min(), large[:, 2].min()], 0, atol=1e-6)
 
 
+@pytest.mark.slow
 def test_a_box_is_lifted_off_another_object_beside_terrain(human, poses, tmp_path):
     for name, mesh in (("box", BOX), ("stand", STAND), ("wall", mesh_of(box([0, 0.8, 0], [3, 1, 1])))):
         trimesh.Trimesh(mesh.vertices, mesh.faces).export(tmp_path / f"{name}.obj")

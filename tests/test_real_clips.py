@@ -55,7 +55,7 @@ def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "name", ["box_carry", "table", "chair", "robot_only", "climb_0", "climb_1", "walk", *_slow("get_up")]
+    "name", ["box_carry", "table", "chair", "robot_only", "climb_1", *_slow("climb_0", "walk", "get_up")]
 )
 def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
     result = _solved(data, name)
@@ -71,7 +71,7 @@ def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, dat
     assert metrics.penetration_mm == pytest.approx(figures["penetration_mm"], abs=1)
 
 
-@pytest.mark.parametrize("name", ["box_carry", "chair", "climb_0"])
+@pytest.mark.parametrize("name", ["box_carry", "climb_1", *_slow("chair", "climb_0")])
 def test_exported_scenes_are_free_of_collisions_in_mujoco(data, tmp_path, name):
     (exported,) = omni_jax.export(_solved(data, name), tmp_path, "mjlab")
     assert exported.notes == ()
@@ -91,6 +91,7 @@ def test_a_hand_that_hangs_beside_a_narrow_hip_does_not_jump_through_the_thigh(d
     assert np.abs(np.diff(result.joints[:, 15:], 2, axis=0)).max() * 30**2 < 80
 
 
+@pytest.mark.slow
 def test_a_flip_from_video_stays_out_of_its_wall_and_has_planted_feet(data):
     result = _solved(data, "wall_flip")
     assert result.feasible

@@ -99,6 +99,7 @@ def _solve_as_on_a_gpu(problem):
     return solve(problem, hardware=GPU._replace(search_block=2048))
 
 
+@pytest.mark.slow
 def test_the_gpu_algorithm_gives_the_same_motion(walk, walked):
     job = job_for(walk)
     result = job.result(compiled(_solve_as_on_a_gpu)(job.problem))

@@ -33,7 +33,8 @@ FILES = sorted((Path(__file__).parent / "data").glob("format_*.npz"))
 
 @pytest.fixture(scope="module")
 def result():
-    return omni_jax.load_result(FILES[-1])
+    """The last format that holds no history."""
+    return omni_jax.load_result(FILES[2])
 
 
 def rendered(results, out, **options):

@@ -34,7 +34,7 @@ def _described(value: Any) -> Any:
     if isinstance(value, tuple | list):
         return [*map(_described, value)]
     if isinstance(value, type | FunctionType):
-        own = value.__module__.partition(".")[0] in ("omni_jax", "builtins")
+        own = str(value.__module__).partition(".")[0] in ("omni_jax", "builtins")
         if own and "<" not in value.__qualname__:
             return f"{value.__module__}.{value.__qualname__}"
     elif value is None or isinstance(value, bool | int | float | str | enum.Enum | np.generic):
