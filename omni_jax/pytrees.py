@@ -1,12 +1,10 @@
 """Frozen dataclasses that JAX can trace through."""
 
 from dataclasses import dataclass, field
-from typing import Any, TypeVar, dataclass_transform
+from typing import Any, dataclass_transform
 
 import jax
 import numpy as np
-
-T = TypeVar("T")
 
 AnyArray = jax.Array | np.ndarray
 """Problems are put together on the host and traced in the solver, so their arrays are of either kind."""
@@ -18,6 +16,6 @@ def static(**options: Any) -> Any:
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(static, field))
-def pytree(cls: type[T]) -> type[T]:
+def pytree[T](cls: type[T]) -> type[T]:
     """Make `cls` a frozen dataclass whose fields are traced, but for the `static` ones."""
     return jax.tree_util.register_dataclass(dataclass(frozen=True, eq=False)(cls))

@@ -5,7 +5,6 @@ import io
 import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
 
 from omni_jax.errors import InputError, reading
 from omni_jax.files import check_size
@@ -14,10 +13,8 @@ _MOST_BYTES = 100e6
 _IGNORED = ("notes", "remarks", "comment")
 """Columns for the user's own words. Any other unknown column may be a misspelling."""
 
-T = TypeVar("T")
 
-
-def read_table(path: Path, what: str, columns: Sequence[str], read_row: Callable[[dict[str, str]], T]) -> list[T]:
+def read_table[T](path: Path, what: str, columns: Sequence[str], read_row: Callable[[dict[str, str]], T]) -> list[T]:
     """Apply `read_row` to each row's filled cells, by column. The first row that is not blank names the columns."""
     with reading(path, what):
         check_size(path, _MOST_BYTES)

@@ -1,6 +1,5 @@
 import importlib.util
 import os
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -15,8 +14,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Most programs here run only a few times, so compiling them well costs more than it saves. `XLA_FLAGS= pytest` does.
-_QUICK = "--xla_backend_optimization_level=0" + " --xla_cpu_use_fusion_emitters=false" * (version("jax") < "0.11")
-os.environ.setdefault("XLA_FLAGS", _QUICK)
+os.environ.setdefault("XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_opt_preset=FAST_COMPILE")
 # With two processes at work, BLAS's threads would only wait for each other.
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 threadpool_limits(1, user_api="blas")

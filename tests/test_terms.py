@@ -253,6 +253,13 @@ def test_a_bad_term_is_named(walk, g1, make, message):
     assert "'mine'" in str(error.value)
 
 
+def test_a_terms_annotations_are_not_evaluated():
+    def step(before: OnlyForTypeCheckers, now: OnlyForTypeCheckers):
+        return now.joints - before.joints
+
+    assert cost(step).span == 2
+
+
 @pytest.mark.slow
 def test_the_manuals_terms_solve(tmp_path):
     result = run_page("terms.md", tmp_path)["result"]

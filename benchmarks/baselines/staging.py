@@ -57,7 +57,7 @@ class Stage:
     scaled: Scaled
 
     @staticmethod
-    def of(motion: Motion, scene: Scene, robot: Robot, scale: float) -> "Stage":
+    def of(motion: Motion, scene: Scene, robot: Robot, scale: float) -> Stage:
         if robot.linkage.held or "left_hip_roll_joint" not in robot.joint_names or len(robot.joint_names) != 29:
             raise InputError(f"the baselines have settings only for the G1 with 29 joints, and not for {robot.name}")
         if len(scene.objects) > len(motion.object_tracks):

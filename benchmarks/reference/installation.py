@@ -18,6 +18,8 @@ _RELEASE = "holosoma-retargeting==0.1.0"
 _SHA256 = "3dcdcc06c6705c091478808024298dfcc684d9eb49e890cc6b11fc03fa246cb4"
 _PINNED = ("mujoco==3.3.7", "numpy==2.3.5", "cvxpy==1.10.0", "clarabel==0.11.1", "trimesh==5.2.6")
 """These decide its results. With MuJoCo 4 it fails or returns nonsense."""
+_PYTHON = "3.13"
+"""The last that this MuJoCo has a build for. uv fetches it if the machine has none."""
 _OTHERS = ("jinja2", "scipy", "tqdm", "tyro", "viser", "yourdfpy")
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS"), "1")
 """Its matrices are small, so more threads would only add to its CPU seconds."""
@@ -44,7 +46,8 @@ class Installation:
         """Unless that is done."""
         if (done := self.folder / "ready").exists():
             return
-        _check([sys.executable, "-m", "venv", self.folder / "venv"], "making the reference's environment")
+        venv: list[str | Path] = [sys.executable, "-m", "uv", "venv", "--clear", "--seed", "--python", _PYTHON]
+        _check([*venv, self.folder / "venv"], "making the reference's environment")
         pip: list[str | Path] = [self.python, "-m", "pip", "--quiet"]
         _check([*pip, "download", "--no-deps", "--dest", self.folder, _RELEASE], f"downloading {_RELEASE}")
         wheel = next(self.folder.glob("*.whl"))

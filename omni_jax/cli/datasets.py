@@ -1,7 +1,5 @@
 """The commands that write a dataset."""
 
-from __future__ import annotations
-
 import sys
 import time
 from collections.abc import Callable

@@ -1,7 +1,5 @@
 """The commands for dexterous hands and arms."""
 
-from __future__ import annotations
-
 import json as json_text
 import time
 from collections import Counter

@@ -19,7 +19,7 @@ from omni_jax.cli.viewing import render, report, view
 from omni_jax.errors import InputError
 
 
-def _finish(result: "omni_jax.Result", out: Path, began: float) -> int:
+def _finish(result: omni_jax.Result, out: Path, began: float) -> int:
     result.save(out)
     print(printing.summary(result, out, time.perf_counter() - began))
     return SOLVED if result.feasible else UNMET

@@ -1,10 +1,8 @@
 """Options that several commands share."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 from tyro.conf import FlagCreatePairsOff, UseAppendAction, arg
 
@@ -15,8 +13,7 @@ from omni_jax.motion.skeletons import UpAxis
 from omni_jax.problem.variants import Ranges, load_variants, parse_grid
 from omni_jax.results.physics import Physics
 
-T = TypeVar("T")
-Flat = Annotated[T, arg(name="")]
+type Flat[T] = Annotated[T, arg(name="")]
 """A group of options whose flags have no prefix."""
 
 

@@ -1,7 +1,5 @@
 """Results and metrics as text."""
 
-from __future__ import annotations
-
 import json
 from collections import Counter
 from dataclasses import asdict, fields

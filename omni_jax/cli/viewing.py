@@ -1,7 +1,5 @@
 """The commands that show results."""
 
-from __future__ import annotations
-
 import sys
 from contextlib import suppress
 from dataclasses import dataclass

@@ -3,11 +3,9 @@
 XLA vectorises along the last axis only. With the coordinates kept apart, that axis is time or a list of queries.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable, Iterable
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -15,7 +13,6 @@ from jax import Array
 
 from omni_jax.pytrees import AnyArray, pytree
 
-T = TypeVar("T")
 _SHORT = 16
 _LONGEST_FUSED = 32
 """XLA splits a longer reduction in two, and stores its whole input first."""
@@ -103,12 +100,12 @@ class Pose:
         return Pose(x, y, z, self.unapply(other.origin))
 
 
-def select(condition: AnyArray | bool, chosen: T, otherwise: T) -> T:
+def select[T](condition: AnyArray | bool, chosen: T, otherwise: T) -> T:
     """`jnp.where` over two pytrees of one structure."""
     return jax.tree.map(lambda a, b: jnp.where(condition, a, b), chosen, otherwise)
 
 
-def stage(values: T) -> T:
+def stage[T](values: T) -> T:
     """On a CPU, compute `values` once. XLA would repeat their arithmetic inside every kernel that reads them.
 
     On a GPU that costs less than storing them.
@@ -160,7 +157,7 @@ def least(values: Array, count: int) -> Array:
     return jax.lax.scan(after, jnp.full_like(keys[0, 0], -largest), length=count)[1] & index_bits
 
 
-def pick(options: T, index: Array) -> T:
+def pick[T](options: T, index: Array) -> T:
     """`options[index[i], i]` for every array of a pytree: one choice along the first axis for each column."""
 
     def one(part: Array) -> Array:

@@ -48,10 +48,10 @@ class Nearness(NamedTuple):
     normals: np.ndarray
 
     @staticmethod
-    def of(solid: Solid, keypoints: np.ndarray) -> "Nearness":
+    def of(solid: Solid, keypoints: np.ndarray) -> Nearness:
         return Nearness(*solid.nearest(bone_points(keypoints)))
 
-    def opposes(self, own: tuple[slice, slice], other: "Nearness", others: tuple[slice, slice]) -> np.ndarray:
+    def opposes(self, own: tuple[slice, slice], other: Nearness, others: tuple[slice, slice]) -> np.ndarray:
         """(frames,): whether some of its points and some of another's are near faces that look opposite ways."""
         first, second = (
             (each.normals * (each.distances < GRASPING)[..., None])[:, *part].reshape(len(self.distances), -1, 3)

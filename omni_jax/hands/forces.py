@@ -40,7 +40,7 @@ class Grip(NamedTuple):
     moments: np.ndarray
 
     @staticmethod
-    def joined(grips: Sequence["Grip"]) -> "Grip":
+    def joined(grips: Sequence[Grip]) -> Grip:
         return Grip(*map(np.concatenate, zip(*grips)))
 
 

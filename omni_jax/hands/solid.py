@@ -32,7 +32,7 @@ class Solid:
     """All is in the mesh's own frame."""
 
     mesh: Mesh
-    source: "tuple[Solid, np.ndarray] | None" = None
+    source: tuple[Solid, np.ndarray] | None = None
     """Another solid, and the linear map that makes this one of it."""
 
     @cached_property

@@ -87,7 +87,7 @@ class Aims:
     @staticmethod
     def of(
         keypoints: np.ndarray, keypoint_weights: np.ndarray, posture: np.ndarray, posture_weights: np.ndarray
-    ) -> "Aims":
+    ) -> Aims:
         """With no contact and no clearance."""
         frames, fingers = len(keypoints), keypoints.shape[1] // 3 - 1
         return Aims(

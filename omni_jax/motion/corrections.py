@@ -19,7 +19,7 @@ class Correction(NamedTuple):
     end: float
     contact: bool
 
-    def mirrored(self) -> "Correction":
+    def mirrored(self) -> Correction:
         side, _, rest = self.part.partition("_")
         return self._replace(part=f"{'right' if side == 'left' else 'left'}_{rest}") if rest else self
 

@@ -65,7 +65,7 @@ class Motion:
         arms = np.concatenate([self.positions[:, np.array(self.skeleton.arms)], self.palms()[:, :, None]], axis=2)
         return np.concatenate([arms, self.positions[:, np.array(self.skeleton.legs)]], axis=1).reshape(-1, 16, 3)
 
-    def mirrored(self) -> "Motion":
+    def mirrored(self) -> Motion:
         """Left and right swapped. The scene's meshes need `MIRROR` too."""
         return replace(
             self,
@@ -76,11 +76,11 @@ class Motion:
             corrections=tuple(each.mirrored() for each in self.corrections),
         )
 
-    def at(self, frames: np.ndarray | slice) -> "Motion":
+    def at(self, frames: np.ndarray | slice) -> Motion:
         tracks = tuple(poses[frames] for poses in self.object_tracks)
         return replace(self, positions=self.positions[frames], axes=self.axes[frames], object_tracks=tracks)
 
-    def resampled(self, fps: float) -> "Motion":
+    def resampled(self, fps: float) -> Motion:
         """Frame k is the motion at time k / fps, up to the last frame."""
         given, wanted = np.arange(len(self.positions)), frames_at(len(self.positions), self.fps, fps)
         positions, axes = (make_interp_spline(given, values, k=1)(wanted) for values in (self.positions, self.axes))

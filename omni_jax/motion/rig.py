@@ -20,7 +20,7 @@ class Rig:
     """For each joint, `world_from_joint` in each frame."""
 
     @staticmethod
-    def posed(names: Sequence[str], parents: Sequence[int], local: Iterable[tuple[np.ndarray, Rotation]]) -> "Rig":
+    def posed(names: Sequence[str], parents: Sequence[int], local: Iterable[tuple[np.ndarray, Rotation]]) -> Rig:
         """From each joint's offset (3,) or (frames, 3) and rotations, in its parent's frame."""
         positions: list[np.ndarray] = []
         rotations: list[Rotation] = []

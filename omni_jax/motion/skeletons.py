@@ -48,7 +48,7 @@ class Skeleton:
         joints = (self.spine[0], *self.legs[0], *self.arms[0], *self.legs[1], *self.arms[1])
         return dict(zip(KEYPOINTS, joints))
 
-    def with_sides_swapped(self) -> "Skeleton":
+    def with_sides_swapped(self) -> Skeleton:
         return replace(self, **{pair: getattr(self, pair)[::-1] for pair in ("legs", "arms", "fingers", "knuckles")})
 
     @property

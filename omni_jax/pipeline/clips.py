@@ -45,7 +45,7 @@ class Clip:
     meshes: tuple[Path, ...] | None = None
     """In a folder: the meshes whose names fit. Which is what depends on whether the clip tracks an object."""
 
-    def with_meshes(self, tracks_object: bool) -> "Clip":
+    def with_meshes(self, tracks_object: bool) -> Clip:
         """The object is the mesh with the longest fitting name. The terrain has the clip's own name."""
         if self.meshes is None:
             return self

@@ -7,7 +7,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from jax import Array
 
@@ -44,7 +44,6 @@ from omni_jax.solvers.banded.hardware import serial_blas
 
 _OPEN_BUCKETS = 4
 _LEAST_CORES, _MANY, _MOST_HELPERS, _ITEMS_A_CALL = 4, 32, 32, 4
-T = TypeVar("T")
 
 
 class Output(NamedTuple):
@@ -58,7 +57,7 @@ class Failure(NamedTuple):
     message: str
 
     @staticmethod
-    def of(clip: str, error: Exception) -> "Failure":
+    def of(clip: str, error: Exception) -> Failure:
         message = str(error) if isinstance(error, InputError) else f"{type(error).__name__}: {error}"
         return Failure(clip, " ".join(message.split()))
 
@@ -81,7 +80,7 @@ def _stage(function: Callable[[list], Iterable], groups: Iterable[list], threads
     return chain.from_iterable(overlapped(partial(_guarded, function), groups, threads))
 
 
-def _singly(items: Iterable[T]) -> Iterator[list[T]]:
+def _singly[T](items: Iterable[T]) -> Iterator[list[T]]:
     return ([item] for item in items)
 
 

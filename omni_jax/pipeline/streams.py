@@ -3,13 +3,9 @@
 from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-A = TypeVar("A")
-B = TypeVar("B")
 
 
-def overlapped(function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
+def overlapped[A, B](function: Callable[[A], B], items: Iterable[A], threads: int) -> Iterator[B]:
     """`map` on threads, in order. It works up to two items a thread ahead of its reader."""
     pool, running = ThreadPoolExecutor(threads), deque[Future[B]]()
     try:
@@ -23,7 +19,7 @@ def overlapped(function: Callable[[A], B], items: Iterable[A], threads: int) -> 
         pool.shutdown(cancel_futures=True)
 
 
-def bucketed(items: Iterable[A], bucket: Callable[[A], tuple[Hashable, int]], most_open: int) -> Iterator[list[A]]:
+def bucketed[A](items: Iterable[A], bucket: Callable[[A], tuple[Hashable, int]], most_open: int) -> Iterator[list[A]]:
     """Gather items that belong together. `bucket` gives an item's key, and how many of its kind fill a list.
 
     When more than `most_open` lists are waiting, the oldest goes out as it is.

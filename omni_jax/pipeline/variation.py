@@ -84,7 +84,7 @@ class Family:
     """The nominal solution's."""
 
     @staticmethod
-    def of(job: Job, nominal: Solution) -> "Family":
+    def of(job: Job, nominal: Solution) -> Family:
         robot, scene, fps, frames = job.robot, job.scene, job.motion.fps, len(job.motion.positions)
         trajectory = np.array(nominal.trajectory, float)
         soles = Sites.join([end for foot in robot.feet for end in (foot.heel, foot.toe)])

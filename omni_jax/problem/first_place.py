@@ -33,7 +33,7 @@ class FirstPlace:
     @staticmethod
     def of(
         layout: ObjectLayout, terrain: TerrainLayout | None, object: Mesh, others: list[Mesh], feet: np.ndarray
-    ) -> "FirstPlace":
+    ) -> FirstPlace:
         """`others` are the terrain and the other objects where they start, in the problem's world."""
         points = thinned(cover(object, _SPACING).points, _SPACING) - object.centre
         heights = points @ layout.path[0, 2, :3] + layout.path[0, 2, 3]

@@ -43,7 +43,7 @@ class Inputs(NamedTuple):
     object_size: Float[AnyArray, "3"]
     """Factors along `Differentiable.object_axes`, about that centre."""
 
-    def changed(self, changes: dict[str, Any]) -> "Inputs":
+    def changed(self, changes: dict[str, Any]) -> Inputs:
         """A dictionary needs only the entries that change."""
 
         def merged(old: Any, new: Any, name: str) -> Any:
@@ -57,7 +57,7 @@ class Inputs(NamedTuple):
 
         return Inputs(**merged(self._asdict(), changes, "input"))
 
-    def on_grid(self, origin: "Inputs") -> "Inputs":
+    def on_grid(self, origin: Inputs) -> Inputs:
         """The nearest point of a grid through `origin`.
 
         The search for contacts is chaotic in its last digits. Made at such a point, it gives the same contacts for all

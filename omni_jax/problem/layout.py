@@ -87,7 +87,7 @@ class TerrainLayout:
     """The point of the ground where the robot starts, which stays."""
 
     @staticmethod
-    def of(outline: np.ndarray, start: np.ndarray) -> "TerrainLayout":
+    def of(outline: np.ndarray, start: np.ndarray) -> TerrainLayout:
         axes = upright_axes(outline, _UP)
         along = outline @ axes.T
         middle = (along.min(axis=0) + along.max(axis=0)) / 2 @ axes
@@ -118,7 +118,7 @@ class ObjectLayout:
     """(frames, hands): 1 while a hand holds it, fading to 0 around those times."""
 
     @staticmethod
-    def of(outline: np.ndarray, path: np.ndarray, held: np.ndarray, footing: np.ndarray, fps: float) -> "ObjectLayout":
+    def of(outline: np.ndarray, path: np.ndarray, held: np.ndarray, footing: np.ndarray, fps: float) -> ObjectLayout:
         bottom = lowest_heights(outline, path[..., :3]) + path[:, 2, 3]
         corners = box_corners(outline, path)
         moved = np.logical_or.accumulate(np.linalg.norm(corners - corners[0], axis=1).max(axis=1) > _MOVED)

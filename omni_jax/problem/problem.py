@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import jax
 import numpy as np
@@ -14,8 +14,6 @@ from omni_jax.robot.patches import Patches
 from omni_jax.robot.tree import BASE, Sites, Tree
 from omni_jax.scene.tracking import Obstacle
 from omni_jax.terms.term import AnyTerm, Term
-
-T = TypeVar("T")
 
 
 @pytree
@@ -60,7 +58,7 @@ def padded_length(frames: int) -> int:
     return 16 * sixteens
 
 
-def longer(per_frame: T) -> T:
+def longer[T](per_frame: T) -> T:
     """Repeat the last frame of each array up to `padded_length`."""
     return jax.tree.map(
         lambda array: array[np.minimum(np.arange(padded_length(len(array))), len(array) - 1)], per_frame

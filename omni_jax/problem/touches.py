@@ -74,7 +74,7 @@ class _Part(NamedTuple):
     palm_normal: np.ndarray
     up: np.ndarray = UP
 
-    def seen_from(self, poses: np.ndarray) -> "_Part":
+    def seen_from(self, poses: np.ndarray) -> _Part:
         points = np.stack([self.point, self.inner, self.point + self.palm_normal, self.point + UP], axis=1)
         point, inner, tip, top = into_frame(poses, points).swapaxes(0, 1)
         return _Part(self.kind, point, into_frame(poses, self.joints), self.reach, inner, tip - point, top - point)

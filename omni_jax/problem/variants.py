@@ -48,7 +48,7 @@ class Variant:
         """The parameters that differ from the nominal scene's."""
         return [name for name in PARAMETERS if getattr(self, name) != getattr(Variant, name)]
 
-    def limited_to(self, bodies: Sequence[str]) -> "Variant":
+    def limited_to(self, bodies: Sequence[str]) -> Variant:
         """Without the changes to any other body."""
         return replace(self, **{name: getattr(Variant, name) for name in PARAMETERS if body_of(name) not in bodies})
 

@@ -2,6 +2,7 @@
 
 import inspect
 import math
+from annotationlib import Format
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import wraps
@@ -47,7 +48,7 @@ class Residual:
 
     @property
     def span(self) -> int:
-        parameters = inspect.signature(self.function).parameters.values()
+        parameters = inspect.signature(self.function, annotation_format=Format.STRING).parameters.values()
         return sum(each.kind <= each.POSITIONAL_OR_KEYWORD and each.default is each.empty for each in parameters)
 
 
@@ -105,7 +106,7 @@ def equality(function: Function, **options: Any) -> Residual:
     return replace(inequality(function, **options), kind="equality")
 
 
-def ready(make: Callable[P, Residual]) -> Callable[..., Residual]:
+def ready[**P](make: Callable[P, Residual]) -> Callable[..., Residual]:
     """Let a function that makes a term also take `name` and `frames`, and have the term remember the call."""
 
     @wraps(make)

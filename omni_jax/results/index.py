@@ -68,7 +68,7 @@ class Entry:
         return described if self.status == "failed" else described | vars(self.variant) | dict(self.metrics)
 
     @staticmethod
-    def of_cells(cells: Mapping[str, Any]) -> "Entry":
+    def of_cells(cells: Mapping[str, Any]) -> Entry:
         """From `cells`, or from their text."""
         numbers = {key: float(cells[key]) for key in (*PARAMETERS, *METRICS) if cells.get(key, "") != ""}
         parameters = {key: numbers.pop(key) for key in PARAMETERS if key in numbers}

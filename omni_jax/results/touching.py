@@ -48,7 +48,7 @@ class Touching(NamedTuple):
     distance: np.ndarray
     """Never below zero."""
 
-    def where(self, chosen: np.ndarray) -> "Touching":
+    def where(self, chosen: np.ndarray) -> Touching:
         return Touching(*(column[chosen] for column in self))
 
     def groups(self) -> np.ndarray:

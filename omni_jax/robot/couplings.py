@@ -27,7 +27,7 @@ class Couplings(NamedTuple):
     """From the constant up."""
 
     @staticmethod
-    def of(model: mujoco.MjModel) -> "Couplings":
+    def of(model: mujoco.MjModel) -> Couplings:
         rows = joint_equalities(model)
         joints = np.array([model.eq_obj1id[rows], model.eq_obj2id[rows]])
         return Couplings(
@@ -53,7 +53,7 @@ class Couplings(NamedTuple):
         groups = connected_components(ties, directed=False)[1]
         return np.isin(groups, groups[flags])
 
-    def among(self, joints: np.ndarray) -> "Couplings":
+    def among(self, joints: np.ndarray) -> Couplings:
         """Those between some of the joints, numbered as these are."""
         kept = np.isin(self.followers, joints)
         ends = (np.searchsorted(joints, each[kept]) for each in (self.followers, self.leaders))

@@ -106,7 +106,7 @@ class Linkage:
         return qpos
 
     @staticmethod
-    def of(model: mujoco.MjModel, held: Mapping[int, float] | None = None) -> "Linkage":
+    def of(model: mujoco.MjModel, held: Mapping[int, float] | None = None) -> Linkage:
         held = held or {}
         kinds = [Joint(kind) for kind in model.jnt_type]
         if kinds[:1] != [Joint.mjJNT_FREE] or {*kinds[1:]} - {Joint.mjJNT_HINGE, Joint.mjJNT_SLIDE}:

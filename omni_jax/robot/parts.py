@@ -1,7 +1,5 @@
 """The parts of a robot that touch the scene as a human's do, worked out from its shapes."""
 
-from __future__ import annotations
-
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np

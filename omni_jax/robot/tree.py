@@ -55,11 +55,11 @@ class Sites:
     offsets: Float[AnyArray, "sites 3"]
     """In each link's frame, in metres."""
 
-    def __getitem__(self, part: slice) -> "Sites":
+    def __getitem__(self, part: slice) -> Sites:
         return Sites(self.links[part], self.offsets[part])
 
     @staticmethod
-    def join(parts: "list[Sites]") -> "Sites":
+    def join(parts: list[Sites]) -> Sites:
         return Sites(sum((part.links for part in parts), ()), np.concatenate([part.offsets for part in parts]))
 
 

@@ -109,7 +109,7 @@ class _Cell(NamedTuple):
     axes: np.ndarray
     """The whole mesh's own."""
 
-    def side(self, normal: np.ndarray, origin: np.ndarray) -> "_Cell | None":
+    def side(self, normal: np.ndarray, origin: np.ndarray) -> _Cell | None:
         vertices, faces, _ = slice_faces_plane(self.skin.vertices, self.skin.faces, normal, origin)
         skin = Mesh(vertices, faces.reshape(-1, 3))
         return (
@@ -118,7 +118,7 @@ class _Cell(NamedTuple):
             else None
         )
 
-    def cut(self, worst: np.ndarray) -> list["_Cell"]:
+    def cut(self, worst: np.ndarray) -> list[_Cell]:
         """By the plane that leaves the least volume in the two hulls."""
         points = np.vstack([scatter(self.skin, 400).points, self.inside[:: 1 + len(self.inside) // 100]])
 

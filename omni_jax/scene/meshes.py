@@ -7,7 +7,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TypeVar
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -22,8 +21,6 @@ from omni_jax.files import check_size
 MOST_FACES = 500_000
 _MOST_BYTES = 500e6
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
@@ -32,7 +29,7 @@ class Mesh:
     vertices: np.ndarray
     faces: np.ndarray
 
-    def transformed(self, matrix: np.ndarray, shift: np.ndarray | float = 0.0) -> "Mesh":
+    def transformed(self, matrix: np.ndarray, shift: np.ndarray | float = 0.0) -> Mesh:
         """The faces of a mirror image still point outward."""
         return Mesh(self.vertices @ matrix.T + shift, self.faces[:, ::-1] if np.linalg.det(matrix) < 0 else self.faces)
 
@@ -75,7 +72,7 @@ class Mesh:
         return (np.cumsum(closed) * closed)[part]
 
 
-def once_per_mesh(function: Callable[[Mesh], T]) -> Callable[[Mesh], T]:
+def once_per_mesh[T](function: Callable[[Mesh], T]) -> Callable[[Mesh], T]:
     """Keep a result for as long as its mesh lives: the clips of a batch share a few objects."""
     kept: WeakKeyDictionary[Mesh, T] = WeakKeyDictionary()
     lock = threading.Lock()

@@ -16,7 +16,7 @@ class Samples(NamedTuple):
     points: np.ndarray
     faces: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> "Samples":
+    def where(self, chosen: np.ndarray) -> Samples:
         return Samples(self.points[chosen], self.faces[chosen])
 
 

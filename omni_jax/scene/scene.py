@@ -49,7 +49,7 @@ class Scene:
         """The names of the meshes that it has."""
         return [name for name in ("object", "terrain") if getattr(self, name) is not None]
 
-    def mirrored(self) -> "Scene":
+    def mirrored(self) -> Scene:
         return Scene(tuple(map(_mirrored, self.objects)), self.terrain and _mirrored(self.terrain), self.terrain_turn)
 
 

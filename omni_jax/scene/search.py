@@ -36,7 +36,7 @@ class Core(NamedTuple):
     radius: Array
 
     @staticmethod
-    def of(columns: AnyArray) -> "Core":
+    def of(columns: AnyArray) -> Core:
         return Core(Vec3.of(columns[:3]), Vec3.of(columns[3:6]), jnp.asarray(columns[6]))
 
     def nearest(self, point: Vec3) -> Vec3:

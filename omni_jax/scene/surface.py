@@ -38,7 +38,7 @@ class Surface:
     stretch: tuple[Pose, Pose] | None = None
     """A linear map on the mesh, and its inverse transposed. The tables stay, so all sizes of a mesh share them."""
 
-    def stretched(self, matrix: Float[AnyArray, "3 3"]) -> "Surface":
+    def stretched(self, matrix: Float[AnyArray, "3 3"]) -> Surface:
         zero = Vec3.of(jnp.zeros(3))
         x, y, z = (Vec3.of(matrix[:, i]) for i in range(3))
         a, b, c = (each * (1 / x.dot(y.cross(z))) for each in (y.cross(z), z.cross(x), x.cross(y)))

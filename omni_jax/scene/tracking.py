@@ -41,7 +41,7 @@ class Obstacle:
     def pose(self) -> Pose:
         return Pose.of(stage(jnp.moveaxis(self.world_from_mesh, 0, -1)))
 
-    def changed(self, stretch: Float[AnyArray, "3 3"], world_from_mesh: Float[AnyArray, "frames 3 4"]) -> "Obstacle":
+    def changed(self, stretch: Float[AnyArray, "3 3"], world_from_mesh: Float[AnyArray, "frames 3 4"]) -> Obstacle:
         """Resize and move the mesh. Each known contact's plane goes with it, and so stays on the same face."""
         new = Obstacle(self.surface.stretched(stretch), world_from_mesh, clearance=self.clearance)
         if self.known is None or new.surface.stretch is None:

@@ -32,12 +32,12 @@ class Places(NamedTuple):
     a_frame_ago: Float[AnyArray, "frames places 3 4"]
 
     @staticmethod
-    def of(body: np.ndarray, point: np.ndarray, normal: np.ndarray, firm_depth: np.ndarray | float = 1.0) -> "Places":
+    def of(body: np.ndarray, point: np.ndarray, normal: np.ndarray, firm_depth: np.ndarray | float = 1.0) -> Places:
         """On bodies that stand at the world's origin."""
         unmoved = np.broadcast_to(np.eye(3, 4), (*body.shape, 3, 4))
         return Places(body, point, normal, np.broadcast_to(firm_depth, body.shape), unmoved, unmoved)
 
-    def on_path(self, body: int, world_from_body: Float[AnyArray, "frames 3 4"]) -> "Places":
+    def on_path(self, body: int, world_from_body: Float[AnyArray, "frames 3 4"]) -> Places:
         xp = world_from_body.__array_namespace__()
         own, before = (self.body == body)[..., None, None], xp.concat([world_from_body[:1], world_from_body[:-1]])
         return self._replace(
@@ -45,7 +45,7 @@ class Places(NamedTuple):
             a_frame_ago=xp.where(own, before[:, None], self.a_frame_ago),
         )
 
-    def stretched(self, body: int, stretch: Float[AnyArray, "3 3"]) -> "Places":
+    def stretched(self, body: int, stretch: Float[AnyArray, "3 3"]) -> Places:
         xp, own = stretch.__array_namespace__(), (self.body == body)[..., None]
         normal = self.normal @ xp.cross(xp.roll(stretch, -1, axis=0), xp.roll(stretch, -2, axis=0)).T  # the cofactors
         normal /= xp.linalg.norm(normal, axis=-1, keepdims=True) + 1e-20

@@ -46,7 +46,7 @@ class Arrangement:
     """Where a grid's labels go."""
 
     @staticmethod
-    def overlaid(drawings: Sequence[Drawing]) -> "Arrangement":
+    def overlaid(drawings: Sequence[Drawing]) -> Arrangement:
         first, times = drawings[0], _times(drawings[0])
         shot = plan_shot(drawings, times, _ASPECT, Aim(stay=2.0))
         travels = bool(np.ptp(shot.targets, axis=0).any())
@@ -56,7 +56,7 @@ class Arrangement:
         return Arrangement(np.tile(-centre, (len(drawings), 1)), shot, travels)
 
     @staticmethod
-    def grid(drawings: Sequence[Drawing]) -> "Arrangement":
+    def grid(drawings: Sequence[Drawing]) -> Arrangement:
         """In reading order, seen from the side on which the cells are shallowest."""
         turns = plan_shot(drawings[:1], _times(drawings[0]), _ASPECT, Aim()).azimuth + np.arange(-40, 41, 10)
         covered = list(map(_covered, drawings))

@@ -63,7 +63,7 @@ class Take:
     file: Path | None = None
 
     @staticmethod
-    def of_entry(dataset: Dataset, entry: Entry) -> "Take":
+    def of_entry(dataset: Dataset, entry: Entry) -> Take:
         one_clip = dataset.entries[0].clip == dataset.entries[-1].clip
         name = entry.name if one_clip else f"{entry.clip}/{entry.name}"
         return Take(printable(name), dataset.load(entry), entry, dataset.path(entry))

@@ -18,7 +18,7 @@ class Tiles(NamedTuple):
     tile: Size
 
     @staticmethod
-    def of(count: int, whole: Size) -> "Tiles":
+    def of(count: int, whole: Size) -> Tiles:
         """As large as can be, with few places left empty."""
 
         def with_columns(columns: int) -> Tiles:

@@ -22,7 +22,7 @@ def open_viewer(
     most: int = 12,
     where: Sequence[str] = (),
     save_to: str | Path = ".",
-) -> "Viewer":
+) -> Viewer:
     """Start serving, and return at once. The viewer has a `url`, and can `wait` and `close`.
 
     Args:

@@ -51,11 +51,11 @@ class HandClip:
     def frames(self) -> int:
         return len(next(iter(self.hands.values())))
 
-    def at(self, frames: slice) -> "HandClip":
+    def at(self, frames: slice) -> HandClip:
         hands = {side: points[frames] for side, points in self.hands.items()}
         return replace(self, hands=hands, object_tracks=tuple(poses[frames] for poses in self.object_tracks))
 
-    def moved(self, turn: np.ndarray, shift: np.ndarray) -> "HandClip":
+    def moved(self, turn: np.ndarray, shift: np.ndarray) -> HandClip:
         """Turned about the origin, and then shifted."""
         hands = {side: points @ turn.T + shift for side, points in self.hands.items()}
         tracks = tuple(moved_poses(poses, turn, 1.0) + np.r_[shift, np.zeros(4)] for poses in self.object_tracks)
@@ -63,7 +63,7 @@ class HandClip:
             self, hands=hands, object_tracks=tracks, table=self.table if self.table is None else self.table + shift[2]
         )
 
-    def resampled(self, fps: float) -> "HandClip":
+    def resampled(self, fps: float) -> HandClip:
         """Frame k is the clip at time k / fps, up to the last frame."""
         given, wanted = np.arange(self.frames), frames_at(self.frames, self.fps, fps)
         hands = {side: make_interp_spline(given, points, k=1)(wanted) for side, points in self.hands.items()}

@@ -49,7 +49,7 @@ class Touches(NamedTuple):
     """Toward the robot."""
     distances: np.ndarray
 
-    def where(self, chosen: np.ndarray) -> "Touches":
+    def where(self, chosen: np.ndarray) -> Touches:
         return Touches(*(part[chosen] for part in self))
 
 

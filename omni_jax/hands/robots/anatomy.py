@@ -56,7 +56,7 @@ class _Posed(NamedTuple):
     """(links, 3, 4), in the root's frame."""
 
     @staticmethod
-    def of(part: Part, joints: np.ndarray) -> "_Posed":
+    def of(part: Part, joints: np.ndarray) -> _Posed:
         count = len(part.linkage.tree.parents)
         qpos = np.r_[IDENTITY, part.couplings.applied(joints)][None]
         return _Posed(part, part.linkage.site_poses(Sites(tuple(range(count)), np.zeros((count, 3))), qpos)[0])

@@ -131,7 +131,7 @@ class HandRobot:
         return f"{names} on {self.arm.part.name}" if self.arm else names
 
     @cached_property
-    def floating(self) -> "HandRobot":
+    def floating(self) -> HandRobot:
         """A stand-in that goes anywhere."""
         return replace(self, arm=None, cuff=self.arm) if self.arm else self
 

@@ -34,11 +34,7 @@ class Hardware(NamedTuple):
 CPU = Hardware(sequential_vmap(solve_in_sequence), 256)
 GPU = Hardware(solve_by_halving, 2**14)
 
-_CPU_OPTIONS = {
-    # In jax 0.10 this pass drops `optimization_barrier` before fusion, which makes the solve three times slower.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
-    "xla_cpu_prefer_vector_width": 512,
-}
+_CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
 _GPU_OPTIONS = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
 """Trying out kernels for each of the solver's many small products would take most of the compiler's time."""
 

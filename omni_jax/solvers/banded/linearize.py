@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -15,8 +15,6 @@ from omni_jax.robot.kinematics import LinkPoses, Twists, link_poses, site_points
 from omni_jax.robot.tree import BASE_DOFS, Tree
 from omni_jax.scene.contacts import Movers
 from omni_jax.terms.term import AnyTerm, ContactTerm, Frame, Proximity, Sparsity, Term
-
-T = TypeVar("T")
 
 
 class Posed(NamedTuple):
@@ -98,7 +96,7 @@ def _data(term: Term) -> object:
     return _windows(term.data, term.span)[::-1] if term.foreign else term.data
 
 
-def _windows(per_frame: T, span: int) -> list[T]:
+def _windows[T](per_frame: T, span: int) -> list[T]:
     """The latest first."""
     return [jax.tree.map(partial(earlier, frames=back), per_frame) for back in range(span)]
 

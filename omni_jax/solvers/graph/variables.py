@@ -54,7 +54,7 @@ class Linearized(NamedTuple):
     problem: Any
 
     @staticmethod
-    def of(costs: Sequence[Any], values: Any) -> "Linearized":
+    def of(costs: Sequence[Any], values: Any) -> Linearized:
         variables = [kind(ids) for kind, ids in values.ids_from_type.items()]
         problem = jaxls.LeastSquaresProblem(costs, variables).analyze()
         found = problem._compute_cost_info(values)

@@ -34,7 +34,7 @@ class _Body(NamedTuple):
     normals: Pose
 
     @staticmethod
-    def of(obstacle: Obstacle) -> "_Body":
+    def of(obstacle: Obstacle) -> _Body:
         pose = obstacle.pose()
         if obstacle.surface.stretch is None:
             return _Body(pose, pose)
