@@ -253,6 +253,12 @@ def test_a_bad_term_is_named(walk, g1, make, message):
     assert "'mine'" in str(error.value)
 
 
+@pytest.mark.parametrize("name", ["touch", "joint limits", "leg anchor"])
+def test_a_term_may_not_take_the_name_of_a_built_in_one_even_of_variants(walk, name):
+    with pytest.raises(InputError, match="another name"):
+        omni_jax.retarget(walk, terms=[cost(wrist_jerks, name=name)])
+
+
 def test_a_terms_annotations_are_not_evaluated():
     def step(before: OnlyForTypeCheckers, now: OnlyForTypeCheckers):
         return now.joints - before.joints

@@ -152,7 +152,7 @@ def retarget(motion: Motion, scene: Scene, robot: Robot) -> Result:
     model, origin, start = _model(stage), stage.scaled.origin, longer(stage.start())
     floors, moving = stage.floors(TOES) - origin[2], np.isin(robot.joint_names, model.robot.joints.actuated_names)
     human = longer(Human(stage.scaled.keypoints - origin, stage.phases.planted, floors, object_boxes(stage)))
-    guess = SE3(np.c_[start[:, 3:7], start[:, :3] - origin]), start[:, 7:][:, moving], np.ones(len(BONES))
+    guess = SE3(jnp.c_[start[:, 3:7], start[:, :3] - origin]), start[:, 7:][:, moving], np.ones(len(BONES))
     iterations = 0
     for limits in LIMITS:
         guess, taken = _solve(model, human, guess, limits)

@@ -177,7 +177,7 @@ def find_limbs(rig: Rig, given: Mapping[str, int]) -> dict[str, int]:
             raise InputError(f"the joint map makes a limb of {names}, which do not follow one another")
     if _leftness(rig, legs) < 0 or _crossed(rig, legs, arms):
         raise InputError("the joint map has left and right the other way round from the body")
-    for side, (_, knee, ankle) in zip(SIDES, legs):
+    for side, (_, knee, ankle) in zip(SIDES, legs.tolist()):
         if (toe := find_toe(rig, knee, ankle)) is not None:
             joints.setdefault(f"{side}_toe", toe)
     return joints

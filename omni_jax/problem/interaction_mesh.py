@@ -8,7 +8,7 @@ from scipy.spatial import Delaunay
 
 from omni_jax.terms.interaction import Laplacian
 
-_CHUNK = 8
+_CHUNK = 32
 _BULGE = 1e-5
 """Per square metre. Bending flat ground very slightly around the human keeps it from filling with flat tetrahedra."""
 
@@ -39,8 +39,9 @@ def mesh_laplacian(keypoints: np.ndarray, scene_points: np.ndarray, joined: bool
     points = np.concatenate([keypoints, scene_points], axis=1) if joined else keypoints.copy()
     points -= keypoints.mean(axis=1, keepdims=True)
     points *= 1 - _BULGE * np.square(points).sum(axis=2, keepdims=True).clip(max=100)
-    chunks = np.split(points, range(_CHUNK, len(points), _CHUNK))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:  # Qhull releases the GIL
+    cores = os.process_cpu_count() or 1
+    chunks = np.array_split(points, min(len(points), max(cores, len(points) // _CHUNK)))
+    with ThreadPoolExecutor(cores) as pool:  # Qhull releases the GIL
         parts = list(pool.map(lambda chunk: _reduced(chunk, keypoints.shape[1]), chunks))
     factor, follow = map(np.concatenate, zip(*parts))
     return Laplacian(factor, follow if joined else np.zeros((*keypoints.shape[:2], scene_points.shape[1])))

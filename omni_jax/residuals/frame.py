@@ -82,7 +82,7 @@ class Frame:
         links = np.flatnonzero(moments[:, 3])
         moments = moments[links]
         centres = self._points(Sites(tuple(links.tolist()), moments[:, :3] / moments[:, 3:]))
-        return moments[:, 3] / moments[:, 3].sum() @ centres
+        return jnp.dot(moments[:, 3] / moments[:, 3].sum(), centres)
 
     @property
     def soles(self) -> Float[Array, "2 4 3"]:

@@ -150,7 +150,9 @@ class Linkage:
     def site_poses(self, sites: Sites, qpos: np.ndarray) -> np.ndarray:
         """(frames, sites, 3, 4) for `qpos` (frames, nq or more), by MuJoCo's kinematics. The axes are the links'."""
         data, bodies = mujoco.MjData(self.model), self.link_bodies[[*sites.links]]
-        body_from_site = np.linalg.inv([self.bodies[body][1] for body in bodies]) @ [*map(_transform, sites.offsets)]
+        body_from_site = np.linalg.inv([self.bodies[body][1] for body in bodies]) @ [
+            *map(_transform, np.asarray(sites.offsets))
+        ]
         rotations, origins = np.empty((len(qpos), len(bodies), 9)), np.empty((len(qpos), len(bodies), 3))
         for frame, values in enumerate(qpos):
             data.qpos = values[: self.model.nq]

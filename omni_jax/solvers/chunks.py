@@ -36,7 +36,7 @@ _compiling, _ready = threading.Lock(), set[Hashable]()
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 def device_name() -> str:

@@ -104,7 +104,8 @@ def _over_time(take: Take, label: str, height: float = 1.55) -> tuple[Axes, np.n
 def _limit(axes: Axes, value: float) -> None:
     axes.axhline(value, color=palette.BAD, linestyle=(0, (4, 3)), linewidth=0.9, label="limit")
     if axes.get_yscale() == "linear":
-        axes.set_ylim(np.array([-0.04, 1.1]) * max(value, axes.dataLim.y1))
+        top = max(value, axes.dataLim.y1)
+        axes.set_ylim(-0.04 * top, 1.1 * top)
 
 
 def _phases(take: Take) -> Chart:
