@@ -161,6 +161,7 @@ def test_only_what_fails_the_first_attempt_is_tried_again(lift, tmp_path, monkey
     assert easy.metrics["iterations"] < 7 < CAREFUL.thorough <= hard.metrics["iterations"]
 
 
+@pytest.mark.slow
 def test_an_impossible_variant_is_marked_and_left_out(lift, tmp_path):
     dataset = omni_jax.augment(
         out=tmp_path, variants=[Variant(forward=1.5), Variant(forward=-0.25), Variant(left=0.1)], **lift

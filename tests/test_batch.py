@@ -86,6 +86,7 @@ def test_helper_processes_give_the_files_that_threads_give(folder, tmp_path, mon
         np.testing.assert_equal(read_npz(tmp_path / "helpers" / file), read_npz(tmp_path / "threads" / file))
 
 
+@pytest.mark.slow
 def test_clips_of_different_lengths_solved_together_match_those_solved_alone(clip, tmp_path):
     folder = write_walks(tmp_path / "in", clip, 3)
     dataset = omni_jax.batch(folder, tmp_path / "out", chunk=2)

@@ -95,6 +95,7 @@ def test_robot_add_writes_a_toml_that_works_unedited_from_anywhere(clip, tmp_pat
     assert ({*joints["left_finger_a"]}, {*joints["left_finger_b"]}) == ({0}, {0.1})
 
 
+@pytest.mark.slow
 def test_holding_some_joints_leaves_the_others_their_own_limits(walk, tmp_path):
     shutil.copy(BUILT_IN / "g1.xml", tmp_path)
     text = (

@@ -46,7 +46,7 @@ def _judge(referee, data, name, file, gate, robot=None):
 
 @pytest.mark.parametrize(
     "name",
-    ["box_carry", "robot_only", *_slow("climb_1", "box_carry_shifted", "box_carry_t1", "climb_0", "climb_0_taller")],
+    ["robot_only", *_slow("box_carry", "climb_1", "box_carry_shifted", "box_carry_t1", "climb_0", "climb_0_taller")],
 )
 def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_path, capsys, name):
     script("benchmarks/recorded.py").main(data / f"cases/{name}.npz", tmp_path / "a.npz")
@@ -55,7 +55,7 @@ def test_recorded_problems_pass_the_recorded_gate(referee, data, script, tmp_pat
 
 
 @pytest.mark.parametrize(
-    "name", ["box_carry", "table", "chair", "robot_only", "climb_1", *_slow("climb_0", "walk", "get_up")]
+    "name", ["box_carry", "table", "robot_only", "climb_1", *_slow("chair", "climb_0", "walk", "get_up")]
 )
 def test_raw_clips_pass_the_contact_gate_and_the_three_judges_agree(referee, data, tmp_path, name):
     result = _solved(data, name)

@@ -190,10 +190,8 @@ def hand_over_box(frame):
     return frame.keypoint("left_wrist")[:2] - frame.object[0][:2] - jnp.array([-0.1, 0.3])
 
 
-@pytest.mark.parametrize(
-    "solver",
-    ["framewise", pytest.param("banded", marks=pytest.mark.slow), pytest.param("jaxls", marks=pytest.mark.slow)],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("solver", ["framewise", "banded", "jaxls"])
 def test_an_equality_follows_the_object_in_variants(carry, tmp_path, solver):
     terms = [equality(hand_over_box, frames=range(20, 40))]
     variants = [omni_jax.Variant(left=0.05), omni_jax.Variant(forward=0.05)]

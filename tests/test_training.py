@@ -28,6 +28,7 @@ def test_joints_keep_within_their_share_of_the_range(walk, walked):
     assert (tight.feasible, 0.55 < _range_used(tight) <= 0.6) == (True, True)
 
 
+@pytest.mark.slow
 def test_the_robot_keeps_its_clearance_but_for_its_planted_feet(walk):
     ceiling = mesh_of(box([0.4, -1, 1.62], [0.9, 1, 1.8]))
     result = omni_jax.retarget(walk, terrain=ceiling, margins=Margins(clearance=0.03))
