@@ -29,7 +29,7 @@ Rows = tuple[sparse.sparray, np.ndarray]
 
 def _costs(human: np.ndarray, fps: float) -> sparse.sparray:
     """The mesh alone leaves the body free to drift, and jumps whenever its edges change."""
-    mesh = sparse.kron(sparse.block_diag([laplacian(frame) for frame in human]), sparse.eye_array(3))
+    mesh = sparse.kron(sparse.block_diag([sparse.coo_array(laplacian(frame)) for frame in human]), sparse.eye_array(3))
     same, width = sparse.eye_array(human.size, format="csr"), human[0].size
     steps = same[width:] - same[:-width]
     return sparse.vstack([mesh, _IN_PLACE * same, _SMOOTH * fps**2 * (steps[width:] - steps[:-width])])
