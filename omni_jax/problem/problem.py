@@ -51,10 +51,11 @@ def padded_length(frames: int) -> int:
     """The next of 144, 208, 304, 432, 624, 912, ...
 
     Each is an odd multiple of 16: whole vectors, and rows that do not fall on the same cache lines.
+    Past 16,000 frames the steps are finer, since the padding would cost gigabytes and more time than compiling does.
     """
     sixteens = 9
     while 16 * sixteens < frames:
-        sixteens = int(1.45 * sixteens) | 1
+        sixteens = int((1.45 if sixteens < 1000 else 1.05) * sixteens) | 1
     return 16 * sixteens
 
 

@@ -35,8 +35,6 @@ CPU = Hardware(sequential_vmap(solve_in_sequence), 256)
 GPU = Hardware(solve_by_halving, 2**14)
 
 _CPU_OPTIONS = {"xla_cpu_prefer_vector_width": 512}
-_GPU_OPTIONS = {"xla_gpu_enable_triton_gemm": False, "xla_gpu_autotune_level": 0}
-"""Trying out kernels for each of the solver's many small products would take most of the compiler's time."""
 
 
 def this_hardware() -> Hardware:
@@ -50,7 +48,7 @@ def compiled_for_cpu(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     """`jax.jit` with the compiler's options that suit the solver. JAX accepts options on the outermost `jit` only."""
-    return jax.jit(function, compiler_options=_CPU_OPTIONS if this_hardware() is CPU else _GPU_OPTIONS)
+    return jax.jit(function, compiler_options=_CPU_OPTIONS if this_hardware() is CPU else None)
 
 
 compiled = cache(jit)
