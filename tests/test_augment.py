@@ -196,6 +196,7 @@ def test_a_mirrored_variant_is_the_mirror_image(clip, lift, tmp_path):
 
 
 @pytest.mark.parametrize("place", [(0, 0, 0), (300, -40, 0)])
+@pytest.mark.slow
 def test_terrain_is_stretched_about_the_start_and_carries_the_robot_and_the_box(clip, tmp_path, place):
     poses = clip.box_poses + np.r_[place, 0, 0, 0, 0]
     motion = omni_jax.motion_from_joints(clip.joints + place, 30, object_poses=poses)

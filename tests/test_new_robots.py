@@ -75,6 +75,7 @@ def test_neither_size_nor_axes_nor_names_change_what_is_found(bot, tmp_path_fact
         np.testing.assert_allclose(turn.apply(points(other), inverse=True) / size, points(bot), atol=0.01)
 
 
+@pytest.mark.slow
 def test_robot_add_writes_a_toml_that_works_unedited_from_anywhere(clip, tmp_path, monkeypatch, capsys):
     urdf = write_urdf(tmp_path / "before", size=0.5)
     assert main(["robot", "add", str(urdf), "--out", str(tmp_path / "before/config/bot.toml")]) == 0

@@ -31,6 +31,7 @@ def test_speed_limits_hold_where_they_bind(walk, walked, g1):
     assert metrics.joint_speed_share > 0.9
 
 
+@pytest.mark.slow
 def test_the_robot_ducks_under_a_low_ceiling(walk, walked):
     result = omni_jax.retarget(walk, terrain=mesh_of(box([0.4, -1, 1.62], [0.9, 1, 1.8])))
     assert "penetration_mm" in omni_jax.evaluate(replace(walked, scene=result.scene)).failures
@@ -56,6 +57,7 @@ def test_a_box_on_the_ground_pushes_a_foot_out_sideways(walk):
     assert (toes[:, 0] < result.object_poses[0, 0] - 0.15).all()
 
 
+@pytest.mark.slow
 def test_the_t1_walks(walk):
     result = omni_jax.retarget(walk, robot="t1")
     assert result.qpos.shape == (75, 30)

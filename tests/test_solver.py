@@ -119,6 +119,7 @@ def _solve_under_ceilings(problem, ceilings):
     return jax.vmap(one)(ceilings)
 
 
+@pytest.mark.slow
 def test_a_new_constraint_is_one_function_and_solves_under_vmap(walk, walked):
     solutions = compiled(_solve_under_ceilings)(job_for(walk).problem, np.array([0.6, 2.0]))
     crouched, free = np.asarray(solutions.trajectory)[:, :75, 2]

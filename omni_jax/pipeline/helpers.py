@@ -41,12 +41,14 @@ def _fetch(file: Path, most_kept: int) -> Any:
     return value
 
 
-def _pickled(value: Any, reduced: Callable[[Any], Any]) -> bytes:
-    class Pickler(pickle.Pickler):
-        def reducer_override(self, each: Any) -> Any:
-            return reduced(each)
+class _Pickler(pickle.Pickler):
+    reducer_override: Callable[[Any], Any]
 
-    Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(value)
+
+def _pickled(value: Any, reduced: Callable[[Any], Any]) -> bytes:
+    pickler = _Pickler(buffer := io.BytesIO(), pickle.HIGHEST_PROTOCOL)
+    pickler.reducer_override = reduced
+    pickler.dump(value)
     return buffer.getvalue()
 
 
