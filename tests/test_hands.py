@@ -160,8 +160,9 @@ def test_variants_make_a_dataset_that_resumes(sharpa, tmp_path):
     assert seen[-1].reused == 2
 
 
-@pytest.mark.parametrize("name", ["brush", pytest.param("dust", marks=pytest.mark.slow)])
-@pytest.mark.parametrize("start", [pytest.param(None, marks=pytest.mark.slow), 50 / 30])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", ["brush", "dust"])
+@pytest.mark.parametrize("start", [None, 50 / 30])
 def test_tacos_clips_succeed(data, sharpa, name, start):
     """Mirrored, they share the other tests' program. The benchmark has them as they are."""
     from omni_jax.hands.variants import mirrored
